@@ -1,0 +1,45 @@
+"""Multivariate effective sample size, R-hat and stopping rule for ArviZ and PyMC."""
+
+from arviz_mvdiag.diagnostics.efficiency import asymptotic_cov, ess, ess_spectrum, rhat
+from arviz_mvdiag.diagnostics.intervals import simultaneous_intervals
+from arviz_mvdiag.diagnostics.overview import summary
+from arviz_mvdiag.diagnostics.precision import achieved_eps, min_ess, target_rhat
+from arviz_mvdiag.diagnostics.region import ConfidenceRegion, confidence_region
+from arviz_mvdiag.diagnostics.stopping import stopping_rule
+from arviz_mvdiag.diagnostics.verdict import Verdict
+from arviz_mvdiag.errors import (
+    DrawsError,
+    MixingWarning,
+    NothingVariesError,
+    NotPositiveDefiniteError,
+    OptionError,
+    RuleNotMetWarning,
+    TooFewDrawsError,
+    TooLargeError,
+)
+from arviz_mvdiag.sequential.monitor import Monitor
+
+__all__ = [
+    "ConfidenceRegion",
+    "DrawsError",
+    "MixingWarning",
+    "Monitor",
+    "NotPositiveDefiniteError",
+    "NothingVariesError",
+    "OptionError",
+    "RuleNotMetWarning",
+    "TooFewDrawsError",
+    "TooLargeError",
+    "Verdict",
+    "achieved_eps",
+    "asymptotic_cov",
+    "confidence_region",
+    "ess",
+    "ess_spectrum",
+    "min_ess",
+    "rhat",
+    "simultaneous_intervals",
+    "stopping_rule",
+    "summary",
+    "target_rhat",
+]

@@ -1,0 +1,1 @@
+"""ESS, R-hat, the stopping rule, mixing checks, regions and the summary."""

@@ -1,0 +1,72 @@
+"""Run the mixing checks, and word their findings as reasons that name the variables."""
+
+import warnings
+from collections.abc import Iterable
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from arviz_mvdiag.diagnostics import checks
+from arviz_mvdiag.diagnostics.analysis import Analysis
+from arviz_mvdiag.diagnostics.profile import Profile
+from arviz_mvdiag.errors import MixingWarning
+from arviz_mvdiag.estimators.corrected import fewest_pairs, marginals
+from arviz_mvdiag.wording import listing
+
+
+class Fault(NamedTuple):
+    """A reason not to stop, and how many times longer the run should be; None if no length will do."""
+
+    reason: str
+    growth: float | None
+
+
+def find_faults(analysis: Analysis) -> tuple[list[Fault], np.ndarray]:
+    """The faults of a checked analysis, and the ESS of each kept column on its own."""
+    profile, survey, span = Profile.of(analysis), analysis.survey, analysis.span
+    assert survey.products is not None
+    lengths = span.trace.lengths
+    levels = survey.products.levels(survey.gram, lengths, profile.basis, fewest_pairs(1))
+    each = marginals(levels, span.trace.size, span.p)
+    findings = chain(
+        checks.copied_chains(profile),
+        checks.frozen_columns(profile),
+        checks.separate_chains(profile),
+        checks.drift(profile),
+        checks.unequal_spread(profile),
+        checks.heavy_tails(profile, each.times),
+        checks.slow_series(profile, each.times),
+        checks.hidden_correlation(profile, each),
+    )
+    return _worded(profile, findings), span.trace.size / each.times[: span.p]
+
+
+def warn_if_chains_disagree(analysis: Analysis) -> None:
+    """The cheap part of the checks, for functions that return a bare number."""
+    if len(analysis.selected.lengths) == 1:
+        return
+    profile = Profile.of(analysis)
+    for fault in _worded(profile, checks.separate_chains(profile)):
+        warnings.warn(
+            f"{fault.reason} Until they agree this figure flatters the run; see stopping_rule.",
+            MixingWarning,
+            stacklevel=3,
+        )
+
+
+def _worded(profile: Profile, findings: Iterable[checks.Finding]) -> list[Fault]:
+    """One fault shows in several checks, so each column is named only by the first."""
+    span, named, faults = profile.span, set[str](), []
+    for finding in findings:
+        labels = [*finding.labels, *(span.labels[at] for at in finding.series if at < span.p)]
+        names = [label for label in labels if label not in named]
+        named.update(names)
+        directions = [at - span.p for at in finding.series if at >= span.p]
+        for loading in span.loadings(profile.directions[:, directions]) if directions else ():
+            if named.isdisjoint(list(loading)[:3]):
+                names.append(("a combination of " if len(loading) > 1 else "") + listing(loading))
+                named.update(loading)
+        if names:
+            faults.append(Fault(finding.sentence.format(listing(names, 8)), finding.growth))
+    return faults

@@ -1,0 +1,103 @@
+"""A coarse picture of each chain over time: what the mixing checks look at."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from arviz_mvdiag.diagnostics.analysis import Analysis, profile_size
+from arviz_mvdiag.diagnostics.span import Span
+from arviz_mvdiag.estimators.batch_sums import regroup
+from arviz_mvdiag.estimators.shifts import Shifts, shifts
+
+_DIRECTIONS = 3
+_SEGMENTS = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """Means over complete batches of `size` draws; each of `chains` has `counts` of them.
+
+    Its series are the kept columns, then a few suspicious directions, all with variance 1.
+    """
+
+    span: Span
+    size: int
+    chains: NDArray
+    counts: NDArray
+    sums: NDArray
+    squares: NDArray | None
+
+    @classmethod
+    def of(cls, analysis: Analysis) -> "Profile":
+        """Chains shorter than one batch are left out."""
+        span, survey = analysis.span, analysis.survey
+        size = profile_size(span.trace.lengths)
+        counts = span.trace.lengths // size
+        chains = np.flatnonzero(counts)
+        window = (slice(None) if counts.all() else chains, slice(counts.max()))
+        squares = None if survey.squares is None else survey.squares[window]
+        return cls(span, size, chains, counts[chains], survey.batches(size)[window], squares)
+
+    @cached_property
+    def inside(self) -> NDArray:
+        """A (chain, batch) mask of the complete batches."""
+        return np.arange(self.counts.max()) < self.counts[:, None]
+
+    @cached_property
+    def directions(self) -> NDArray:
+        """Whitened unit vectors along which chains, and stretches of chains, differ most."""
+        if self.span.p == 1:
+            return np.empty((1, 0))
+        per_chain = -(-_SEGMENTS // len(self.chains))
+        segments = regroup(self.sums, -(-self.sums.shape[1] // per_chain)) @ self.span.whitener
+        between = _leading(segments.sum(axis=1), min(_DIRECTIONS, len(self.chains) - 1))
+        if per_chain == 1:
+            return between
+        return np.hstack([between, _leading(segments.reshape(-1, self.span.p), _DIRECTIONS)])
+
+    @cached_property
+    def basis(self) -> NDArray:
+        """The matrix that takes blocks to the series."""
+        return np.hstack([self.span.standardiser(), self.span.whitener @ self.directions])
+
+    @cached_property
+    def means(self) -> NDArray:
+        """The (series, chain, batch) means."""
+        flat = self.basis.T / self.size @ self.sums.reshape(-1, self.sums.shape[2]).T
+        return flat.reshape(-1, *self.inside.shape)
+
+    @cached_property
+    def location(self) -> Shifts:
+        """How the means of each series differ between chains and over time."""
+        p = self.span.p
+        return shifts(self.means, self.counts, np.where(np.arange(len(self.means)) < p, 1, p))
+
+    @cached_property
+    def within(self) -> NDArray:
+        """The (column, chain, batch) variance in each batch, of every column in block units."""
+        assert self.squares is not None
+        variance = self.squares - self.sums**2 / self.size
+        variance *= variance > 1e-11 * self.squares
+        return np.ascontiguousarray(variance.transpose(2, 0, 1)[:-1]) / self.size
+
+    def mean_squares(self, centres: NDArray) -> NDArray:
+        """Of the kept columns, in each batch, about (column, chain) `centres`."""
+        span = self.span
+        within = self.within[span.kept] / span.sd[:, None, None] ** 2
+        return within + (self.means[: span.p] - centres[..., None]) ** 2
+
+    def chain_label(self, chain: int) -> str:
+        """The user's name for a chain."""
+        return f"chain {self.span.trace.ticks()[0][self.chains[chain]]}"
+
+
+def _leading(rows: NDArray, count: int) -> NDArray:
+    """The first right singular vectors of `rows`, as columns."""
+    if len(rows) > rows.shape[1]:
+        return np.linalg.eigh(rows.T @ rows)[1][:, ::-1][:, :count]
+    vectors = rows.T @ np.linalg.eigh(rows @ rows.T)[1][:, ::-1][:, :count]
+    norms = np.linalg.norm(vectors, axis=0)
+    real = norms > 1e-6 * norms.max(initial=0)
+    return vectors[:, real] / norms[real]

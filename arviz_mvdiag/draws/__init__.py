@@ -1,0 +1,1 @@
+"""Labelled input -> checked numeric blocks with column labels."""

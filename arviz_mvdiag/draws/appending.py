@@ -1,0 +1,71 @@
+"""Join a trace to the block of draws that follows it."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from arviz_mvdiag.draws.loading import sorted_categories
+from arviz_mvdiag.draws.trace import Trace
+from arviz_mvdiag.draws.variable import Variable
+from arviz_mvdiag.errors import DrawsError
+from arviz_mvdiag.wording import counted, listing
+
+
+def aligned(block: Trace, earlier: Trace | None) -> Trace:
+    """`block` with its variables in the order of `earlier`, whose chains and columns it must have."""
+    if len(set(block.lengths)) > 1:
+        raise DrawsError(
+            "Every chain needs the same number of draws in a block, but these have "
+            f"{listing(block.lengths)}. NaN at the end of a chain counts as no draw."
+        )
+    if earlier is None:
+        return block
+    if len(block.lengths) != len(earlier.lengths):
+        raise DrawsError(
+            f"This block has {counted(len(block.lengths), 'chain')}, and the earlier ones had "
+            f"{len(earlier.lengths)}. Blocks have shape (chain, draw, ...)."
+        )
+    chains, known = list(block.ticks()[0]), list(earlier.ticks()[0])
+    if chains != known:
+        raise DrawsError(f"This block has the chains {listing(chains)}, not {listing(known)}.")
+    by_name = {variable.name: variable for variable in block.variables}
+    expected = {variable.name: _outline(variable) for variable in earlier.variables}
+    found = {name: _outline(variable) for name, variable in by_name.items()}
+    if changed := [name for name in expected | found if expected.get(name) != found.get(name)]:
+        raise DrawsError(
+            f"This block differs from the earlier ones in {listing(changed)}. Every block needs "
+            "the same variables, with the same shapes and coordinates."
+        )
+    return replace(block, variables=[by_name[name] for name in expected])
+
+
+def _outline(variable: Variable) -> tuple[list[list[str]], bool]:
+    return variable.ticks(), variable.categories is None
+
+
+def with_categories(trace: Trace, other: Trace) -> Trace:
+    """`trace` with a column for each category that either has seen."""
+    variables = [
+        mine
+        if mine.categories is None or theirs.categories is None
+        else replace(mine, categories=sorted_categories(np.r_[mine.categories, theirs.categories]))
+        for mine, theirs in zip(trace.variables, other.variables, strict=True)
+    ]
+    return replace(trace, variables=variables)
+
+
+def appended(earlier: Trace | None, block: Trace) -> Trace:
+    """A trace of both that shares no memory with `block`, whose buffer a sampler may reuse."""
+    traces = [block] if earlier is None else [earlier, block]
+    template = with_categories(traces[0], block)
+    variables = [
+        replace(
+            variable,
+            values=np.concatenate([t.variables[at].values[:, : t.lengths[0]] for t in traces], 1),
+            ticks=partial(list, variable.ticks()),
+        )
+        for at, variable in enumerate(template.variables)
+    ]
+    lengths = np.sum([trace.lengths for trace in traces], axis=0)
+    return Trace(variables, lengths, partial(tuple, (list(block.ticks()[0]), range(lengths[0]))))

@@ -1,0 +1,127 @@
+"""The selected draws, as numeric columns."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from arviz_mvdiag.draws.variable import Variable
+from arviz_mvdiag.errors import DrawsError, TooLargeError
+
+# The most that a method which needs every draw at once will load from disk.
+MAX_LOADED_BYTES = 2**31
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """Variables that share their chains. Values past a chain's length are padding.
+
+    `ticks` gives the labels of the chains and of the draws.
+    """
+
+    variables: Sequence[Variable]
+    lengths: NDArray
+    ticks: Callable[[], tuple[Any, Any]] = field(repr=False)
+
+    @classmethod
+    def of(cls, name: str, values: NDArray, lengths: NDArray) -> "Trace":
+        """A trace of one (chain, draw, ...) array."""
+        chains, draws = values.shape[:2]
+        return cls([Variable(name, values)], lengths, lambda: (range(chains), range(draws)))
+
+    @cached_property
+    def offsets(self) -> list[int]:
+        """Where each variable's columns start, then the number of columns."""
+        return [0, *np.cumsum([variable.width for variable in self.variables]).tolist()]
+
+    @property
+    def width(self) -> int:
+        """The number of columns."""
+        return self.offsets[-1]
+
+    @cached_property
+    def size(self) -> int:
+        """The number of draws in all chains."""
+        return int(self.lengths.sum())
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """The name of each column."""
+        return [label for variable in self.variables for label in variable.labels()]
+
+    @cached_property
+    def is_lazy(self) -> bool:
+        """Whether any variable is on Dask."""
+        return any(variable.is_lazy for variable in self.variables)
+
+    @property
+    def drawn(self) -> NDArray:
+        """A (chain, draw) mask that is False on padding."""
+        return np.arange(self.lengths.max()) < self.lengths[:, None]
+
+    def owner(self, column: int) -> Variable:
+        """The variable that a column belongs to."""
+        return self.variables[np.searchsorted(self.offsets, column, side="right") - 1]
+
+    def take(self, columns: NDArray) -> "Trace":
+        """Only these columns, which are in increasing order."""
+        if len(columns) == self.width:
+            return self
+        groups = np.split(columns, np.searchsorted(columns, self.offsets[1:-1]))
+        parts = zip(self.variables, groups, self.offsets, strict=False)
+        return replace(self, variables=[v.take(at - start) for v, at, start in parts if len(at)])
+
+    def head(self, draws: int) -> "Trace":
+        """The first `draws` of each chain."""
+        variables = [replace(v, values=v.values[:, :draws]) for v in self.variables]
+        return replace(self, variables=variables, lengths=np.minimum(self.lengths, draws))
+
+    def in_memory(self, purpose: str) -> "Trace":
+        """The same trace, read from disk. `purpose` names what needs it, for the error."""
+        if not self.is_lazy:
+            return self
+        needed = sum(variable.values.nbytes for variable in self.variables if variable.is_lazy)
+        if needed > MAX_LOADED_BYTES:
+            raise TooLargeError(
+                f"{purpose} needs the whole trace in memory, and this one holds "
+                f"{needed / 1e9:.1f} GB. Select less with var_names or coords, or call .load() on "
+                "it first if it fits. The methods 'corrected' and 'bm' read it piece by piece."
+            )
+        import dask
+
+        loaded = dask.compute(*(variable.values for variable in self.variables))
+        variables = [replace(v, values=x) for v, x in zip(self.variables, loaded, strict=True)]
+        return replace(self, variables=variables)
+
+    def array(self, purpose: str) -> NDArray:
+        """A new (chain, draw, column) array of floats, with zeros for padding."""
+        longest = self.lengths.max()
+        variables = self.in_memory(purpose).variables
+        parts = [variable.columns(variable.values[:, :longest]) for variable in variables]
+        values = np.concatenate(parts, axis=2, dtype=float)
+        values[~self.drawn] = 0
+        return values
+
+    def check_finite(self) -> None:
+        """Raise at the first missing or infinite value inside a chain."""
+        for variable in self.variables:
+            values = variable.values[:, : self.lengths.max()]
+            if values.dtype.kind not in "fO":
+                continue
+            bad = ~np.isfinite(values) if values.dtype.kind == "f" else pd.isna(np.asarray(values))
+            rows = np.asarray(bad.any(axis=tuple(range(2, bad.ndim)))) & self.drawn
+            if rows.any():
+                chain, draw = np.argwhere(rows)[0]
+                element = np.asarray(bad[chain, draw]).argmax()
+                value = np.asarray(values[chain, draw]).ravel()[element]
+                label = replace(variable, categories=None, subset=None).labels()[element]
+                chains, draws = self.ticks()
+                raise DrawsError(
+                    f"{label} is {'NaN' if pd.isna(value) else 'infinite'} in chain "
+                    f"{chains[chain]}, draw {draws[draw]}. Mend the model or transform that gave "
+                    f"it, or leave it out with var_names='~{variable.name}'."
+                )

@@ -1,0 +1,152 @@
+"""Products of neighbouring batch sums, at batch sizes 1, 2, 4, ...
+
+They are all that the default estimator needs, and they merge across blocks of draws. Rows end in
+a count of the draws they hold, so centring can wait until the mean is known.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from arviz_mvdiag.estimators.products import cross, square, stack_chains
+
+
+def _halve(rows: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+    """Products of neighbours within pairs and between pairs, and the sums of whole pairs."""
+    even, odd = rows[:, 0::2], rows[:, 1::2]
+    paired, following = even[:, : odd.shape[1]], even[:, 1:]
+    return cross(odd, paired), cross(following, odd[:, : following.shape[1]]), paired + odd
+
+
+@dataclass(frozen=True, eq=False)
+class _Rung:
+    """The rows seen at one batch size: their products, each chain's two ends, and their number."""
+
+    within: Any = 0.0
+    between: Any = 0.0
+    first: Any = None
+    last: Any = None
+    count: int = 0
+
+    def extended(self, rows: NDArray) -> tuple["_Rung", NDArray]:
+        """This rung after more rows, and the rows that they complete on the next."""
+        if not rows.shape[1]:
+            return self, rows
+        waiting = np.concatenate([self.last, rows], axis=1) if self.count % 2 else rows
+        within, between, sums = _halve(waiting)
+        later = _Rung(within, between, rows[:, :1].copy(), rows[:, -1:].copy(), rows.shape[1])
+        return self + later, sums
+
+    def __add__(self, later: "_Rung") -> "_Rung":
+        if not (self.count and later.count):
+            return self if self.count else later
+        between = self.between + later.between
+        if self.count % 2 == 0:
+            between += cross(later.first, self.last)
+        return _Rung(
+            self.within + later.within, between, self.first, later.last, self.count + later.count
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Ladder:
+    """Chains of equal length, so far. `top` keeps the sums that are too long for any rung."""
+
+    rungs: tuple[_Rung, ...] = ()
+    top: tuple[NDArray, ...] = ()
+
+    @classmethod
+    def of(cls, block: NDArray, depth: int) -> "Ladder":
+        """A ladder of `depth` rungs over one block."""
+        return cls((_Rung(),) * depth).extended(block)
+
+    def extended(self, rows: NDArray, closing: bool = False) -> "Ladder":
+        """The ladder after more draws. `closing` also passes on each incomplete last batch."""
+        rungs = []
+        for rung in self.rungs:
+            rung, rows = rung.extended(rows)
+            if closing and rung.count % 2:
+                rows = np.concatenate([rows, rung.last], axis=1)
+            rungs.append(rung)
+        return Ladder(tuple(rungs), (*self.top, rows))
+
+    def __add__(self, later: "Ladder") -> "Ladder":
+        """Join ladders that meet at a boundary of the top's batches."""
+        rungs = (a + b for a, b in zip(self.rungs, later.rungs, strict=True))
+        return Ladder(tuple(rungs), self.top + later.top)
+
+    def compacted(self, most: int) -> "Ladder":
+        """Add rungs until the top has at most `most` rows per chain."""
+        rungs, rows = self.rungs, np.concatenate(self.top, axis=1)
+        while rows.shape[1] > most:
+            rung, rows = _Rung().extended(rows)
+            rungs += (rung,)
+        return Ladder(rungs, (rows,))
+
+    def closed(self) -> "Products":
+        """The products, as if the chains ended here."""
+        ladder = self.extended(self.top[0][:, :0], closing=True)
+        rungs = [(r.within, r.between, np.concatenate([r.first, r.last])) for r in ladder.rungs]
+        return Products(rungs, [np.concatenate(ladder.top, axis=1)])
+
+
+class Level(NamedTuple):
+    """Batch means of one size: `size` times their covariances at lags 0 and 1."""
+
+    size: int
+    pairs: float
+    cov: NDArray
+    lag_cov: NDArray
+
+
+@dataclass(frozen=True, eq=False)
+class Products:
+    """Finished chains: (within, between, end rows) for each rung, and the tops of their groups."""
+
+    rungs: list[tuple[NDArray, NDArray, NDArray]]
+    tops: list[NDArray]
+
+    def __add__(self, other: "Products") -> "Products":
+        """Join further chains."""
+        rungs = [
+            (a[0] + b[0], a[1] + b[1], np.concatenate([a[2], b[2]]))
+            for a, b in zip(self.rungs, other.rungs, strict=True)
+        ]
+        return Products(rungs, self.tops + other.tops)
+
+    def levels(
+        self, gram: NDArray, lengths: NDArray, basis: NDArray, fewest: float, size: int = 1
+    ) -> Iterator[Level]:
+        """The first level, then each that has `fewest` pairs, for the series ``rows @ basis``.
+
+        `gram` holds the squares of the lowest rung's rows, which are sums of `size` draws. Each
+        chain's two end batches count half at lag 0, as in Burg's method. That keeps the fitted
+        autoregression stable, and unbiased on short chains.
+        """
+        sizes = size * 2 ** np.arange(int(max(1, lengths.max() // size)).bit_length())[:, None]
+        ends = np.minimum(sizes, lengths) + (lengths - 1) % sizes + 1
+        weights = (lengths - ends / 2).sum(axis=1)
+        pairs = weights / sizes[:, 0]
+        count = max(1, np.count_nonzero((pairs >= fewest) & (2 * sizes[:, 0] <= lengths.max())))
+        top = None
+        gram = basis.T @ gram @ basis
+        for depth in range(count):
+            if depth < len(self.rungs):
+                within, between, edges = self.rungs[depth]
+                within, between = basis.T @ within @ basis, basis.T @ between @ basis
+                edges = edges[:, 0] @ basis
+            else:
+                if top is None:
+                    top = stack_chains([rows @ basis for rows in self.tops])
+                last = top[np.arange(len(top)), (lengths - 1) // sizes[depth]]
+                edges = np.concatenate([top[:, 0], last])
+                within, between, halved = _halve(top)
+                top = np.concatenate([halved, top[:, 2 * halved.shape[1] :]], axis=1)
+            cov = (gram - square(edges) / 2) / weights[depth]
+            yield Level(
+                int(sizes[depth, 0]), pairs[depth], cov, (within + between) / weights[depth]
+            )
+            gram = gram + within + within.T

@@ -1,0 +1,28 @@
+"""Sums of outer products over rows of shape (chain, row, column)."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def cross(left: NDArray, right: NDArray) -> NDArray:
+    """The sum of left[c, k] right[c, k]' over chains c and rows k."""
+    width = left.shape[-1]
+    return left.reshape(-1, width).T @ right.reshape(-1, width)
+
+
+def square(rows: NDArray) -> NDArray:
+    """``cross(rows, rows)``, at half the cost."""
+    flat = rows.reshape(-1, rows.shape[-1])
+    return flat.T @ flat
+
+
+def stack_chains(groups: list[NDArray]) -> NDArray:
+    """Groups of chains as one array, with zero rows after the shorter ones."""
+    if len(groups) == 1:
+        return groups[0]
+    longest = max(group.shape[1] for group in groups)
+    stacked = np.zeros((sum(map(len, groups)), longest, groups[0].shape[2]))
+    start = 0
+    for group in groups:
+        stacked[start : (start := start + len(group)), : group.shape[1]] = group
+    return stacked

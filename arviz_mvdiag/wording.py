@@ -1,0 +1,16 @@
+"""Phrases that messages share."""
+
+from collections.abc import Iterable
+
+
+def listing(items: Iterable[object], most: int | None = 5) -> str:
+    """'a, b and c', cut short after `most` items."""
+    words = [str(item) for item in items]
+    if most is not None and len(words) > most + 1:
+        words[most:] = [f"{len(words) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def counted(number: int, noun: str) -> str:
+    """'1 chain' or '4,000 draws'."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
