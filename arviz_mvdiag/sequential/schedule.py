@@ -1,0 +1,56 @@
+"""When to check next, and when to give up. Only the draws decide, so a seed fixes both."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+
+from arviz_mvdiag.diagnostics.verdict import Verdict
+
+FIRST_CHECK = 32
+MIN_GROWTH = 1.02
+MAX_GROWTH = 2
+# The forecast is noisy, and draws past the first length that would do are wasted.
+SHARE_OF_FORECAST = 0.6
+# A slow but sound sampler looks stuck at first. Bad signs count from this length on,
+# and must last while the run grows by this factor.
+GRACE_DRAWS = 1000
+PATIENCE = 8
+
+
+@dataclass(frozen=True)
+class Check:
+    """What the rule said at one length. ``draws_needed`` is None if more draws will not help."""
+
+    draws: int
+    draws_needed: int | None
+    reasons: tuple[str, ...]
+    verdict: Verdict | None = None
+
+    @property
+    def stop(self) -> bool:
+        return self.verdict is not None and self.verdict.stop
+
+
+def next_length(checks: Sequence[Check]) -> int:
+    """The draws per chain at which to check next."""
+    if not checks:
+        return FIRST_CHECK
+    last = checks[-1]
+    longest = MAX_GROWTH * last.draws
+    if last.verdict is None or last.draws_needed is None:
+        return longest
+    length = max(
+        MIN_GROWTH * last.draws,
+        last.draws + SHARE_OF_FORECAST * (last.draws_needed - last.draws),
+        # The rule never holds on fewer draws than its target.
+        last.verdict.min_ess / last.verdict.chains,
+    )
+    return min(math.ceil(length), longest)
+
+
+def is_hopeless(checks: Sequence[Check]) -> bool:
+    """Whether more draws have looked useless for long enough to believe it."""
+    streak = takewhile(lambda check: check.draws_needed is None, reversed(checks))
+    lengths = [check.draws for check in streak if check.draws >= GRACE_DRAWS]
+    return bool(lengths) and max(lengths) >= PATIENCE * min(lengths)
