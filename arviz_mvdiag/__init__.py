@@ -17,6 +17,11 @@ from arviz_mvdiag.errors import (
     TooFewDrawsError,
     TooLargeError,
 )
+from arviz_mvdiag.plots.confidence_region import plot_confidence_region
+from arviz_mvdiag.plots.cross_correlation import plot_cross_correlation
+from arviz_mvdiag.plots.ess_comparison import plot_ess_comparison
+from arviz_mvdiag.plots.ess_evolution import plot_ess_evolution
+from arviz_mvdiag.plots.intervals import plot_intervals
 from arviz_mvdiag.sequential.monitor import Monitor
 
 __all__ = [
@@ -37,6 +42,11 @@ __all__ = [
     "ess",
     "ess_spectrum",
     "min_ess",
+    "plot_confidence_region",
+    "plot_cross_correlation",
+    "plot_ess_comparison",
+    "plot_ess_evolution",
+    "plot_intervals",
     "rhat",
     "simultaneous_intervals",
     "stopping_rule",

@@ -1,0 +1,26 @@
+"""Which columns vary, found without an estimate, for traces too wide to draw whole."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from arviz_mvdiag.diagnostics.analysis import check_length
+from arviz_mvdiag.diagnostics.span import column_moments
+from arviz_mvdiag.draws.blocks import scan
+from arviz_mvdiag.draws.loading import check_width
+from arviz_mvdiag.draws.trace import Trace
+from arviz_mvdiag.draws.units import Units
+
+
+def varying_columns(trace: Trace) -> tuple[Trace, dict[str, str]]:
+    """The trace without its constant columns, and those columns as ``set_aside`` lists them."""
+    check_width(trace)
+    check_length(trace)
+    units = Units.of(trace)
+    _, variance, floor = column_moments(trace, units, *sum(scan(trace, units, _totals)))
+    varies = variance > floor
+    set_aside = {trace.labels[column]: "constant" for column in np.flatnonzero(~varies)}
+    return trace.take(np.flatnonzero(varies)), set_aside
+
+
+def _totals(block: NDArray, start: int) -> NDArray:
+    return np.array([block.sum(axis=(0, 1)), np.einsum("ckp,ckp->p", block, block)])

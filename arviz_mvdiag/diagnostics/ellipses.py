@@ -1,0 +1,39 @@
+"""Confidence regions for one or two of the means, from the estimate for all."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from arviz_mvdiag.diagnostics.analysis import Analysis
+from arviz_mvdiag.errors import TooFewDrawsError
+
+_OUTLINE_POINTS = 201
+
+
+def ellipse(analysis: Analysis, pair: list[int], alpha: float) -> NDArray:
+    """The (2, point) outline of the 1 - `alpha` region for the means of two kept columns."""
+    angles = np.linspace(0, 2 * np.pi, _OUTLINE_POINTS)
+    return _from_ball(analysis, pair, alpha, np.array([np.cos(angles), np.sin(angles)]))
+
+
+def interval(analysis: Analysis, column: int, alpha: float) -> NDArray:
+    """The ends of the 1 - `alpha` interval for the mean of one kept column."""
+    return _from_ball(analysis, [column], alpha, np.array([[-1, 1]]))[0]
+
+
+def _from_ball(analysis: Analysis, columns: list[int], alpha: float, points: NDArray) -> NDArray:
+    """Map the unit ball to the region. A block of a Wishart matrix keeps its degrees of freedom."""
+    span = analysis.span
+    # Factoring without forming the covariance keeps the width of a very thin ellipse.
+    factor = span.correlations[columns] @ np.linalg.cholesky(analysis.estimate.cov)
+    root = np.linalg.qr(factor.T, mode="r").T
+    root *= np.sign(root.diagonal())
+    critical = replace(analysis.estimate, cov=root @ root.T).critical_value(alpha)
+    if critical == np.inf:
+        raise TooFewDrawsError(
+            "Too few draws for a region. Lower batch_size, or draw more.",
+            2 * int(span.trace.lengths.max()),
+        )
+    sd = (span.sd * span.units.unit[span.kept])[columns, None]
+    return span.center[columns, None] + sd * (np.sqrt(critical / span.trace.size) * root @ points)

@@ -1,0 +1,127 @@
+"""The confidence ellipse of each pair of means, beside the box of separate intervals."""
+
+from __future__ import annotations
+
+from itertools import combinations
+from math import comb
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
+from numpy.typing import NDArray
+
+from arviz_mvdiag.diagnostics.analysis import Analysis, analyse
+from arviz_mvdiag.diagnostics.columns import varying_columns
+from arviz_mvdiag.diagnostics.ellipses import ellipse, interval
+from arviz_mvdiag.diagnostics.mixing import warn_if_chains_disagree
+from arviz_mvdiag.draws.loading import load
+from arviz_mvdiag.options import Options, check_precision, shared_options
+from arviz_mvdiag.plots.panels import Panels, columns_that_fit
+from arviz_mvdiag.plots.style import (
+    LITERAL,
+    confidence,
+    ink,
+    set_aside_notes,
+    shortened,
+    value_ticks,
+)
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@shared_options
+def plot_confidence_region(
+    data: Any,
+    *,
+    alpha: float = 0.05,
+    ax: Axes | NDArray | None = None,
+    **options: Unpack[Options],
+) -> Axes | NDArray:
+    """Plot the confidence ellipse for each pair of means, and the box of separate intervals.
+
+    Each ellipse holds its two true means with probability 1 - `alpha`. Each side of the dashed
+    box does so for one mean, so the box holds both less often. The dotted box is widened by
+    Bonferroni's rule to hold both. All show Monte Carlo error, not the posterior's spread.
+
+    Constant and redundant columns are left out, as are those past ArviZ's
+    ``rcParams["plot.max_subplots"]``, with a warning. A lone column is drawn as an interval.
+
+    Parameters
+    ----------
+    data : InferenceData, DataTree, Dataset, DataFrame, dict or array
+        The draws.
+    alpha : float, default 0.05
+        One minus the confidence level.
+    ax : Axes or array of Axes, optional
+        A (p - 1) x (p - 1) grid to draw p columns on; a new figure by default.
+    **options
+
+    Returns
+    -------
+    Axes or ndarray of Axes
+        The only panel, or the grid. Panel (i, j) has column j across and column i + 1 up, and
+        those above the diagonal are switched off.
+
+    Warns
+    -----
+    MixingWarning
+        If the chains disagree.
+    """
+    check_precision(alpha=alpha)
+    trace, set_aside = varying_columns(load(data, options))
+    p = columns_that_fit(trace.width, lambda p: comb(p, 2), "plot_confidence_region")
+    analysis = analyse(trace.take(np.arange(p)), options)
+    warn_if_chains_disagree(analysis)
+    side = max(analysis.span.p - 1, 1)
+    width = max(1.7 * side + 1, 6)
+    panels = Panels.grid(ax, (side, side), (width, 0.9 * width if analysis.span.p > 1 else 2.2))
+    draw = _pairs if analysis.span.p > 1 else _lone_interval
+    entries = draw(panels.axes, analysis, alpha)
+    panels.legend(entries, set_aside_notes(set_aside | analysis.set_aside))
+    return panels.result
+
+
+def _pairs(grid: NDArray, analysis: Analysis, alpha: float) -> dict[str, Any]:
+    span, level = analysis.span, confidence(alpha)
+    names = [shortened(label, max(20, 50 // len(grid))) for label in span.labels]
+    for across, up in combinations(range(span.p), 2):
+        axes, pair = grid[up - 1, across], [across, up]
+        outline = ellipse(analysis, pair, alpha)
+        (area,) = axes.fill(*outline, color="C0", alpha=0.25, linewidth=0)
+        (edge,) = axes.plot(*outline, color="C0", linewidth=1.5)
+        separate = _box(axes, [interval(analysis, at, alpha) for at in pair], "--")
+        widened = _box(axes, [interval(analysis, at, alpha / 2) for at in pair], ":")
+        (mean,) = axes.plot(*span.center[pair], "o", color=ink(), markersize=4)
+        axes.margins(0.08)
+        value_ticks(axes.xaxis)
+        value_ticks(axes.yaxis)
+        axes.tick_params(labelbottom=up == len(grid), labelleft=across == 0)
+    for at in range(len(grid)):
+        grid[-1, at].set_xlabel(names[at], size="medium", **LITERAL)
+        grid[at, 0].set_ylabel(names[at + 1], size="medium", **LITERAL)
+        if len(grid) > 2:
+            grid[-1, at].tick_params(axis="x", labelrotation=45)
+    for spare in grid[np.triu_indices(len(grid), 1)]:
+        spare.set_axis_off()
+    return {
+        "Estimated means": mean,
+        f"{level} region for the pair": (area, edge),
+        f"{level} interval for each": separate,
+        "With Bonferroni's correction": widened,
+    }
+
+
+def _box(axes: Axes, sides: list[NDArray], dashes: str) -> Any:
+    x, y = sides[0][[0, 1, 1, 0, 0]], sides[1][[0, 0, 1, 1, 0]]
+    return axes.plot(x, y, linestyle=dashes, color="C1", linewidth=1.3)[0]
+
+
+def _lone_interval(grid: NDArray, analysis: Analysis, alpha: float) -> dict[str, Any]:
+    axes, span = grid.item(), analysis.span
+    (line,) = axes.plot(interval(analysis, 0, alpha), [0, 0], "|-", color="C0", markersize=14)
+    (mean,) = axes.plot(span.center, [0], "o", color=ink())
+    axes.set_xlabel(shortened(span.labels[0], 50), size="medium", **LITERAL)
+    axes.set_yticks([])
+    axes.margins(x=0.2)
+    value_ticks(axes.xaxis)
+    return {"Estimated mean": mean, f"{confidence(alpha)} interval": line}

@@ -1,0 +1,123 @@
+"""ArviZ's ESS of each column, beside the multivariate ESS and its spectrum."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
+from numpy.typing import NDArray
+
+from arviz_mvdiag.diagnostics.analysis import analyse
+from arviz_mvdiag.diagnostics.efficiency import spectrum_of
+from arviz_mvdiag.diagnostics.mixing import warn_if_chains_disagree
+from arviz_mvdiag.diagnostics.overview import arviz_ess
+from arviz_mvdiag.diagnostics.precision import min_ess
+from arviz_mvdiag.draws.loading import load
+from arviz_mvdiag.options import Options, check_precision, shared_options
+from arviz_mvdiag.plots.panels import Panels
+from arviz_mvdiag.plots.style import LITERAL, count_ticks, ink, set_aside_notes, shortened
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# With more rows than this, only the slowest keep a name and a line to themselves.
+_MOST_ROWS, _SLOWEST = 24, 10
+# Sizes further apart than this ratio go on a logarithmic axis.
+_FAR = 30
+
+
+@shared_options
+def plot_ess_comparison(
+    data: Any,
+    *,
+    eps: float = 0.05,
+    alpha: float = 0.05,
+    ax: Sequence[Axes] | NDArray | None = None,
+    **options: Unpack[Options],
+) -> NDArray:
+    """Plot ArviZ's bulk ESS of each column beside the multivariate ESS and its spectrum.
+
+    The multivariate ESS is the geometric mean of the spectrum, so a direction far to its left is
+    one that it flatters. Directions are named after the columns that load on them most. Both
+    panels run from slowest to fastest; of many rows, all are drawn and the slowest are named.
+
+    Parameters
+    ----------
+    data : InferenceData, DataTree, Dataset, DataFrame, dict or array
+        The draws. For ArviZ's ESS, unequal chains are cut to the shortest.
+    eps, alpha : float, default 0.05
+        The precision and error rate that set the minimum, as in `stopping_rule`.
+    ax : pair of Axes, optional
+        Where to draw the columns and the spectrum; a new figure by default.
+    **options
+
+    Returns
+    -------
+    ndarray of Axes
+        The two panels.
+
+    Warns
+    -----
+    MixingWarning
+        If the chains disagree.
+    """
+    check_precision(eps=eps, alpha=alpha)
+    analysis = analyse(load(data, options), options)
+    warn_if_chains_disagree(analysis)
+    varying = analysis.selected.take(np.flatnonzero(analysis.varied))
+    own, spectrum = arviz_ess(varying), spectrum_of(analysis)
+    needed = min_ess(analysis.span.p, alpha, eps)
+
+    height = 2.2 + 0.19 * min(varying.width, _MOST_ROWS)
+    panels = Panels.grid(ax, (2,), (9.5, height))
+    left, right = panels.axes
+    _ranking(left, own, [shortened(label) for label in varying.labels], "C0")
+    _ranking(right, spectrum["ess"].to_numpy(), list(map(_direction, spectrum["loadings"])), "C1")
+    left.set_title("Each column (ArviZ's bulk ESS)", size="medium")
+    right.set_title("Each direction (the spectrum)", size="medium")
+
+    sizes = np.array([*own, *spectrum["ess"], max(needed, 1)])
+    low, high = np.nanmin(sizes), np.nanmax(sizes)
+    for axes in panels.axes:
+        joint = axes.axvline(analysis.ess, color="C1", linewidth=1.5, zorder=1.8)
+        minimum = axes.axvline(needed, color=ink(), linestyle="--", linewidth=1)
+        if high > _FAR * low:
+            axes.set(xscale="log", xlim=(low / 1.5, high * 1.5))
+        else:
+            axes.set(xlim=(0, 1.06 * high))
+        axes.set_xlabel("Effective sample size")
+        count_ticks(axes.xaxis)
+    entries = {
+        f"Multivariate ESS: {int(analysis.ess):,}": joint,
+        f"Minimum for eps = {eps:g}: {needed:,}": minimum,
+    }
+    panels.legend(entries, set_aside_notes(analysis.set_aside))
+    return panels.axes
+
+
+def _ranking(axes: Axes, sizes: NDArray, names: list[str], colour: str) -> None:
+    """A dot for each size, smallest on top. A crowd shares the rows below the slowest few."""
+    order = np.argsort(sizes, kind="stable")
+    named = len(order) if len(order) <= _MOST_ROWS else _SLOWEST
+    rows, labels = list(map(float, range(named))), [names[at] for at in order[:named]]
+    axes.plot(sizes[order[:named]], rows, "o", color=colour, markersize=6)
+    if others := len(order) - named:
+        crowd = np.linspace(named + 0.5, _MOST_ROWS - 1, others)
+        axes.plot(sizes[order[named:]], crowd, "o", color=colour, markersize=2.5)
+        axes.axhspan(named - 0.25, _MOST_ROWS, color=ink(), alpha=0.06, linewidth=0)
+        rows.append(crowd.mean())
+        labels.append(f"{others:,} more")
+    axes.set_yticks(rows, labels, size="small", **LITERAL)
+    axes.set_ylim(min(len(order), _MOST_ROWS) - 0.3, -0.7)
+    axes.grid(axis="y", visible=True, alpha=0.4)
+
+
+def _direction(loadings: dict[str, float]) -> str:
+    """The leading columns, with their signs: 'tau - mu …'."""
+    (first, _), *others = loadings.items()
+    if not others:
+        return shortened(first)
+    second, weight = others[0]
+    sign = "+" if weight > 0 else "\N{MINUS SIGN}"
+    return f"{shortened(first, 18)} {sign} {shortened(second, 18)}{' …' * (len(others) > 1)}"

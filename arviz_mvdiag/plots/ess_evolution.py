@@ -1,0 +1,92 @@
+"""The effective sample size against the length of the run."""
+
+from __future__ import annotations
+
+from textwrap import fill, shorten
+from typing import TYPE_CHECKING, Any, Unpack
+
+from arviz_mvdiag.diagnostics.evolution import ess_evolution
+from arviz_mvdiag.diagnostics.stopping import checked_analysis, judge
+from arviz_mvdiag.diagnostics.verdict import Verdict
+from arviz_mvdiag.draws.loading import load
+from arviz_mvdiag.options import Options, check_precision, shared_options
+from arviz_mvdiag.plots.panels import Panels
+from arviz_mvdiag.plots.style import LITERAL, count_ticks, ink, magnification, set_aside_notes
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# Past this ratio between the run and its target, linear axes would hide the run in a corner.
+_FAR = 10
+
+
+@shared_options
+def plot_ess_evolution(
+    data: Any,
+    *,
+    eps: float = 0.05,
+    alpha: float = 0.05,
+    ax: Axes | None = None,
+    **options: Unpack[Options],
+) -> Axes:
+    """Plot the multivariate ESS as the run grew, with the minimum and the projected stop.
+
+    In a healthy run the ESS grows in a straight line. The title gives the verdict of
+    `stopping_rule`, and no stop is projected when more draws will not help. The axes are
+    logarithmic when the target is far off.
+
+    Parameters
+    ----------
+    data : InferenceData, DataTree, Dataset, DataFrame, dict or array
+        The draws.
+    eps, alpha : float, default 0.05
+        The precision and error rate that set the minimum, as in `stopping_rule`.
+    ax : Axes, optional
+        Where to draw; a new figure by default.
+    **options
+
+    Returns
+    -------
+    Axes
+    """
+    check_precision(eps=eps, alpha=alpha)
+    analysis = checked_analysis(load(data, options), None, options)
+    verdict, sizes = judge(analysis, eps, alpha), ess_evolution(analysis, options)
+    panels = Panels.grid(ax, (1,), (7, 4.4))
+    axes = panels.axes.item()
+
+    draws, needed = sizes.index[-1], verdict.draws_needed
+    (run,) = axes.plot(sizes.index, sizes.to_numpy(), "o-", color="C0", markersize=4)
+    minimum = axes.axhline(verdict.min_ess, color=ink(), linestyle="--", linewidth=1)
+    entries = {
+        f"Multivariate ESS: {int(verdict.ess):,}": run,
+        f"Minimum for eps = {eps:g}: {verdict.min_ess:,}": minimum,
+    }
+    if needed is not None:
+        projected = verdict.ess * needed / draws
+        if not verdict.stop:
+            axes.plot([draws, needed], [verdict.ess, projected], ":", color="C0")
+        (stop,) = axes.plot(needed, projected, "D", color="C1", markersize=8)
+        entries[f"{'Enough from about' if verdict.stop else 'Projected stop:'} {needed:,}"] = stop
+
+    if max((needed or 0) / draws, verdict.min_ess / sizes.max()) > _FAR:
+        axes.set(xscale="log", yscale="log")
+    else:
+        axes.update_datalim([(0, 0)])
+        axes.autoscale_view()
+        axes.set(xlim=(0, None), ylim=(0, None))
+    count_ticks(axes.xaxis)
+    count_ticks(axes.yaxis)
+    axes.set(xlabel="Draws per chain", ylabel="Effective sample size")
+    _title(axes, verdict)
+    panels.legend(entries, set_aside_notes(verdict.set_aside))
+    return axes
+
+
+def _title(axes: Axes, verdict: Verdict) -> None:
+    """The verdict, and its first reason unless the picture shows that already."""
+    letters = max(20, int(12.5 * axes.bbox.width / axes.figure.dpi / magnification()))
+    lines = [str(verdict).partition("\n")[0]]
+    if len(verdict.reasons) > (verdict.ess < verdict.min_ess):
+        lines.append(shorten(verdict.reasons[0].partition(". ")[0].rstrip(".") + ".", 2 * letters))
+    axes.set_title("\n".join(fill(line, letters) for line in lines), size="medium", **LITERAL)

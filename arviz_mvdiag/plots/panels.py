@@ -1,0 +1,121 @@
+"""The axes to draw on: how many are allowed, and whether they are new or the caller's."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from math import ceil
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from arviz_mvdiag.errors import OptionError
+from arviz_mvdiag.plots.style import LITERAL, magnification
+from arviz_mvdiag.wording import counted
+
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True)
+class Panels:
+    """An array of `axes`. The figure is ours to arrange only if it is `new`."""
+
+    axes: NDArray
+    new: bool
+
+    @classmethod
+    def grid(cls, ax: Any, shape: tuple[int, ...], inches: tuple[float, float]) -> Panels:
+        """The caller's axes, which must fill `shape`, or else a new figure of `inches`."""
+        if ax is None:
+            return cls(_subplots((1, 1, *shape)[-2:], inches).reshape(shape), True)
+        given = _as_axes(ax)
+        if given.size != np.prod(shape) or given.squeeze().shape not in {
+            (given.size,),
+            np.empty(shape).squeeze().shape,
+        }:
+            raise _misfit(given, f"an array of shape {shape}" if max(shape) > 1 else "one Axes")
+        return cls(given.reshape(shape), False)
+
+    @classmethod
+    def wrapped(cls, ax: Any, count: int, each: tuple[float, float]) -> Panels:
+        """The first `count` of the caller's axes, or else new rows of panels of `each` inches."""
+        if ax is not None:
+            given = _as_axes(ax)
+            if given.size < count:
+                raise _misfit(given, f"at least {count} Axes")
+            return cls(given.ravel()[:count], False)
+        rows = ceil(count / max(3, ceil(count**0.5 * 0.75)))
+        across = ceil(count / rows)
+        inches = max(each[0] * across, 6), each[1] * rows + 0.8
+        axes = _subplots((rows, across), inches).ravel()
+        for spare in axes[count:]:
+            spare.remove()
+        return cls(axes[:count], True)
+
+    @property
+    def result(self) -> Axes | NDArray:
+        """What a plot returns: as in ``plt.subplots``, a lone panel is not in an array."""
+        return self.axes.item() if self.axes.size == 1 else self.axes
+
+    def legend(self, entries: dict[str, Artist | tuple], notes: Sequence[str] = ()) -> None:
+        """One legend for all panels: below a new figure, or inside the caller's first axes."""
+        first = self.axes.flat[0]
+        if self.new:
+            across = max(2, int(first.figure.get_figwidth() / magnification() / 2.2))
+            owner, place = first.figure, {"loc": "outside lower center", "ncols": across}
+        else:
+            owner, place = first, {"loc": "best"}
+        size = "medium" if self.new else "x-small"
+        legend = owner.legend(
+            entries.values(),
+            entries.keys(),
+            title="\n".join(notes),
+            fontsize=size,
+            title_fontsize=size,
+            frameon=not self.new,
+            **place,
+        )
+        for text in [legend.get_title(), *legend.get_texts()]:
+            text.set(**LITERAL)
+
+
+def columns_that_fit(count: int, panels: Callable[[int], int], plot: str) -> int:
+    """How many of `count` columns ``plot.max_subplots`` allows, given the `panels` they need."""
+    import arviz
+
+    limit = arviz.rcParams["plot.max_subplots"]
+    if limit is None or panels(count) <= limit:
+        return count
+    fitting = max(fewer for fewer in range(count) if panels(fewer) <= limit)
+    warnings.warn(
+        f"rcParams['plot.max_subplots'] ({limit}) is smaller than the number of subplots "
+        f"({panels(count):,}) in {plot}, generating only those for the first {fitting} of "
+        f"{counted(count, 'column')}. Choose columns with var_names or coords, or raise the limit.",
+        stacklevel=3,
+    )
+    return fitting
+
+
+def _subplots(shape: tuple[int, ...], inches: tuple[float, float]) -> NDArray:
+    import matplotlib.pyplot as plt
+
+    figure = plt.figure(figsize=np.multiply(inches, magnification()), layout="constrained")
+    return figure.subplots(shape[0], shape[1], squeeze=False)
+
+
+def _as_axes(ax: Any) -> NDArray:
+    from matplotlib.axes import Axes
+
+    given = np.asarray(ax, object)
+    if not all(isinstance(item, Axes) for item in given.flat):
+        raise OptionError(f"ax must be a matplotlib Axes or an array of them, not {ax!r}.")
+    return given
+
+
+def _misfit(given: NDArray, needed: str) -> OptionError:
+    found = f"an array of shape {given.shape}" if given.ndim else "one Axes"
+    return OptionError(f"ax must be {needed} for this plot, not {found}. Omit it for a new figure.")
