@@ -62,6 +62,11 @@ class Frozen(Walk):
         return x
 
 
+class Wander(Walk):
+    def move(self, x):
+        return x + self.rng.standard_normal(x.shape)
+
+
 class SharedNoise(Walk):
     def move(self, x):
         return np.random.default_rng(self.count).standard_normal(x.shape)
@@ -214,9 +219,8 @@ def test_record_survives_netcdf(plain, tmp_path):
         sampling_record(xr.Dataset())
 
 
-@pytest.mark.parametrize("sampler", ["pymc", "nutpie"])
-def test_divergences_are_reported(smooth, caplog, sampler):
-    settings = {"nuts_sampler": sampler, "tune": 100, "chains": 2, "cores": 1, "max_draws": 90}
+def test_divergences_are_reported(smooth, caplog):
+    settings = {"nuts_sampler": "pymc", "tune": 100, "chains": 2, "cores": 1, "max_draws": 90}
     with smooth, pytest.warns(RuleNotMetWarning), caplog.at_level(logging.ERROR, "pymc"):
         trace = sample_until(target_accept=0.1, progressbar=False, random_seed=1, **settings)
     assert f"{int(trace['sample_stats']['diverging'].sum())} divergences" in caplog.text
@@ -254,10 +258,15 @@ def test_time_can_run_out_during_tuning(plain):
     ids=["modes", "stuck"],
 )
 def test_hopeless_chains_end_early(plain, settings):
-    with pytest.warns(RuleNotMetWarning, match="will not help"):
+    with pytest.warns(RuleNotMetWarning, match="not mixing"):
         trace = walk(plain, chains=2, **settings)
     assert sampling_record(trace).ended == "not_mixing"
     assert sizes(trace)[1] < 20_000
+
+
+def test_a_parameter_that_wanders_for_ever_ends_the_run(plain):
+    with pytest.warns(RuleNotMetWarning, match="not mixing"):
+        walk(plain, kind=Wander, chains=2, max_draws=200_000)
 
 
 @pytest.mark.parametrize(("kind", "reason"), [(Frozen, "never moved"), (SharedNoise, "same draws")])
@@ -288,7 +297,7 @@ def test_ctrl_c_returns_every_chain(plain, cores):
         assert_same_trace(trace, walk(plain, UNREACHABLE, max_draws=draws))
 
 
-def test_ctrl_c_with_nutpie(smooth):
+def test_ctrl_c_and_divergences_with_nutpie(smooth, caplog):
     pressed = []
 
     def press(draws):
@@ -298,8 +307,10 @@ def test_ctrl_c_with_nutpie(smooth):
         return draws[["mu"]]
 
     settings = {"nuts_sampler": "nutpie", "chains": 3, "cores": 1, "max_draws": 10**12}
+    settings |= {"target_accept": 0.1, "compute_convergence_checks": True}
     with smooth, pytest.warns(RuleNotMetWarning, match="interrupted"):
         trace = sample_until(UNREACHABLE, transform=press, **QUIET | settings)
+    assert f"{int(trace['sample_stats']['diverging'].sum())} divergences" in caplog.text
     assert sizes(trace)[0] == 3
     assert sizes(trace)[1] >= pressed[0]
     assert np.isfinite(trace["posterior"]["mu"]).all()
@@ -381,6 +392,8 @@ def test_a_warning_made_an_error_keeps_the_draws(plain):
         ({"var_names": ["nope"]}, KeyError),
         ({"categorical": ["nope"]}, KeyError),
         ({"transform": lambda draws: draws["nope"]}, KeyError),
+        ({"var_names": ["~x", "~z", "~square"]}, DrawsError),
+        ({"quantiles": [0.5], "transform": lambda draws: draws["z"] > 0}, DrawsError),
         ({"idata_kwargs": {"nope": 1}}, TypeError),
     ],
     ids=lambda value: next(iter(value)) if isinstance(value, dict) else "",

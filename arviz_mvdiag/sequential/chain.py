@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 import pymc as pm
 from numpy.typing import NDArray
+from pymc.step_methods import CompoundStep
+from pymc.util import random_generator_from_state
 from pytensor.compile import Function
 from pytensor.graph import Variable
 
@@ -68,7 +70,7 @@ class Chain:
 
     def _begin(self) -> None:
         self.point = {name: np.array(value) for name, value in self.point.items()}
-        rng = pm.util.random_generator_from_state(self.seed)
+        rng = random_generator_from_state(self.seed)
         if hasattr(self.step, "setup_chain"):
             self.step.setup_chain(rng, self.tune, self.max_draws)
         else:  # PyMC 5
@@ -110,14 +112,14 @@ def compile_ahead(step: Step, point: Point) -> None:
     """Take a throwaway step, or Numba would compile on first use in every process."""
     for part in _walk(step):
         # A custom step may have side effects, and is left alone.
-        if type(part).__module__.startswith("pymc.") and not isinstance(part, pm.CompoundStep):
+        if type(part).__module__.startswith("pymc.") and not isinstance(part, CompoundStep):
             with StepState(part).in_use():
                 part.step({name: np.array(value) for name, value in point.items()})
 
 
 def _walk(step: Step) -> Iterator[Step]:
     yield step
-    if isinstance(step, pm.CompoundStep):
+    if isinstance(step, CompoundStep):
         for method in step.methods:
             yield from _walk(method)
 

@@ -68,6 +68,8 @@ class Bar:
             from IPython.display import display
 
             return display(Table.grid(), display_id=True).update
+        if not self._console.is_terminal:  # there rich leaves its one line unfinished
+            self._cleanup.callback(self._console.line)
         live = self._cleanup.enter_context(Live(console=self._console, auto_refresh=False))
         return partial(live.update, refresh=True)
 

@@ -23,7 +23,7 @@ ENDINGS: dict[Ending, str] = {
     "rule_met": "the stopping rule was met",
     "max_draws": "it reached max_draws",
     "max_seconds": "it reached max_seconds",
-    "not_mixing": "more draws will not help",
+    "not_mixing": "the chains are not mixing",
     "interrupted": "it was interrupted",
     "error": "of an error",
 }

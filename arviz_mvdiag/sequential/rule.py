@@ -2,20 +2,21 @@
 
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
+from arviz_mvdiag.diagnostics.quantiles import ordered_draws, probabilities_by_variable
 from arviz_mvdiag.diagnostics.stopping import stopping_rule
+from arviz_mvdiag.draws.loading import check_width, load
 from arviz_mvdiag.errors import (
-    DrawsError,
     NothingVariesError,
     NotPositiveDefiniteError,
     TooFewDrawsError,
 )
+from arviz_mvdiag.options import Options, Quantiles, as_names
 from arviz_mvdiag.sequential.sampler import Sampler
 from arviz_mvdiag.sequential.schedule import FIRST_CHECK, MAX_GROWTH, Check
 
@@ -24,23 +25,35 @@ from arviz_mvdiag.sequential.schedule import FIRST_CHECK, MAX_GROWTH, Check
 class Rule:
     """The arguments of ``stopping_rule``, and the variables it sees if they choose none."""
 
-    arguments: dict[str, Any]
+    eps: float
+    alpha: float
+    quantiles: Quantiles
+    options: Options
     free_names: Sequence[str]
 
     def rehearse(self, sampler: Sampler) -> None:
         """Fail now on unknown names or a broken transform, rather than after tuning."""
         one_draw = sampler.template[self._names(sampler)]
         made_up = one_draw.isel(draw=[0] * FIRST_CHECK).assign_coords(draw=np.arange(FIRST_CHECK))
-        # Complaints about the values mean nothing here.
-        about_values = (DrawsError, FloatingPointError, np.linalg.LinAlgError)
+        # A transform may well find such values singular, or discard so few draws.
+        about_values = (FloatingPointError, np.linalg.LinAlgError, TooFewDrawsError)
         with suppress(*about_values), warnings.catch_warnings(action="ignore"):
-            stopping_rule(made_up, **self.arguments)
+            selected = load(made_up, self.options)
+            check_width(selected)
+            wanted = probabilities_by_variable(selected, self.quantiles)
+            for variable in selected.variables:
+                is_discrete = variable.values.dtype.kind != "f" or variable.categories is not None
+                if is_discrete and len(wanted[variable.name]):
+                    # Refuses these now, as it would the real draws at the first check.
+                    ordered_draws(variable.name, variable, np.arange(FIRST_CHECK) % 2)
 
     def check(self, sampler: Sampler, draws: int) -> Check:
         """Apply the rule to the first draws of every chain."""
         posterior = sampler.posterior(self._names(sampler), draws)
         try:
-            verdict = stopping_rule(posterior, **self.arguments)
+            verdict = stopping_rule(
+                posterior, eps=self.eps, alpha=self.alpha, quantiles=self.quantiles, **self.options
+            )
         except (TooFewDrawsError, NotPositiveDefiniteError) as error:
             return Check(draws, MAX_GROWTH * draws, (str(error),))
         except NothingVariesError as error:
@@ -54,8 +67,10 @@ class Rule:
 
     def _names(self, sampler: Sampler) -> list[str]:
         everything = list(map(str, sampler.template.data_vars))
-        if any(self.arguments.get(option) is not None for option in ("var_names", "transform")):
+        if any(self.options.get(option) is not None for option in ("var_names", "transform")):
             return everything
-        labels = self.arguments.get("categorical") or ()
-        wanted = {*self.free_names, *([labels] if isinstance(labels, str) else labels)}
+        # Naming a Deterministic in these options is a way of choosing it.
+        labels = self.options.get("categorical")
+        wanted = {*self.free_names, *as_names(() if labels is None else labels)}
+        wanted.update(self.quantiles if isinstance(self.quantiles, Mapping) else ())
         return [name for name in everything if name in wanted]

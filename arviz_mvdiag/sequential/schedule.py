@@ -16,6 +16,10 @@ SHARE_OF_FORECAST = 0.6
 # and must last while the run grows by this factor.
 GRACE_DRAWS = 1000
 PATIENCE = 8
+# A parameter that wanders without bound always seems to need just a longer run. It shows as
+# only a handful of effective draws, however long the run is.
+WANDERING_DRAWS = 30_000
+HANDFUL = 5
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,13 @@ def next_length(checks: Sequence[Check]) -> int:
 
 def is_hopeless(checks: Sequence[Check]) -> bool:
     """Whether more draws have looked useless for long enough to believe it."""
+    last = checks[-1].verdict
+    if last is not None and _wanders(last):
+        return True
     streak = takewhile(lambda check: check.draws_needed is None, reversed(checks))
     lengths = [check.draws for check in streak if check.draws >= GRACE_DRAWS]
     return bool(lengths) and max(lengths) >= PATIENCE * min(lengths)
+
+
+def _wanders(verdict: Verdict) -> bool:
+    return verdict.draws >= WANDERING_DRAWS and verdict.slowest_ess < max(HANDFUL, verdict.chains)

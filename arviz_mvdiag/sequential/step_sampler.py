@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from pymc.backends.base import MultiTrace
 from pymc.sampling.parallel import Draw
 from pymc.stats.convergence import log_warning_stats, log_warnings, run_convergence_checks
+from pymc.util import get_state_from_generator
 
 from arviz_mvdiag.diagnostics.verdict import Verdict
 from arviz_mvdiag.sequential.chain import Block, Chain, Point, Step, compile_ahead
@@ -57,7 +58,7 @@ class StepSampler(Sampler):
 
     def start(self, max_draws: int) -> None:
         compile_ahead(self._step, self._starts[0])
-        seeds = map(pm.util.get_state_from_generator, self._rngs)
+        seeds = map(get_state_from_generator, self._rngs)
         self._pool.open(
             [
                 Chain(self._step, point, seed, self.tune, max_draws)

@@ -16,6 +16,7 @@ from unittest.mock import patch
 
 import pymc as pm
 from pymc.sampling import mcmc
+from pymc.step_methods import STEP_METHODS
 from pymc.step_methods.hmc.base_hmc import BaseHMC
 
 from arviz_mvdiag.errors import OptionError
@@ -33,7 +34,7 @@ def check_arguments(arguments: dict[str, Any]) -> None:
     """Refuse what cannot be extended, and the misspellings that PyMC would ignore."""
     receivers = (pm.sample, pm.NUTS.__init__, BaseHMC.__init__)
     known = {name for receiver in receivers for name in inspect.signature(receiver).parameters}
-    known |= {getattr(method, "name", "") for method in pm.STEP_METHODS}
+    known |= {getattr(method, "name", "") for method in STEP_METHODS}
     if unknown := sorted(arguments.keys() - known):
         raise OptionError(f"Neither sample_until nor pm.sample takes {', '.join(unknown)}.")
     if "draws" in arguments:

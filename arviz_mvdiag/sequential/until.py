@@ -2,13 +2,12 @@
 
 import math
 import warnings
-from collections.abc import Sequence
 from contextlib import suppress
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 from arviz_mvdiag.errors import OptionError, RuleNotMetWarning
-from arviz_mvdiag.options import Options, check_options, check_precision
+from arviz_mvdiag.options import Options, Quantiles, check_options, check_precision, is_count
 from arviz_mvdiag.sequential.record import sampling_record, store_record
 from arviz_mvdiag.sequential.rule import Rule
 
@@ -17,7 +16,7 @@ def sample_until(
     eps: float = 0.05,
     *,
     alpha: float = 0.05,
-    quantiles: Sequence[float] | None = None,
+    quantiles: Quantiles = None,
     max_draws: int | None = None,
     max_seconds: float | None = None,
     **kwargs: Any,
@@ -34,7 +33,7 @@ def sample_until(
         The Monte Carlo error to reach, as a share of the posterior's spread.
     alpha : float, default 0.05
         One minus the confidence with which it is reached.
-    quantiles : sequence of float, optional
+    quantiles : sequence of float or mapping, optional
         Quantiles to estimate as well as the means, as in :func:`stopping_rule`.
     max_draws : int, optional
         The most draws per chain. By default as many as fit in 1 GiB, within 1,000 and 1,000,000.
@@ -88,7 +87,7 @@ def sample_until(
     check_arguments(kwargs)
 
     free_names = [variable.name for variable in pm.modelcontext(kwargs.get("model")).free_RVs]
-    rule = Rule({"eps": eps, "alpha": alpha, "quantiles": quantiles, **options}, free_names)
+    rule = Rule(eps, alpha, quantiles, options, free_names)
     quiet = kwargs.get("quiet", False)
     bar = Bar(bool(kwargs.get("progressbar", True)) and not quiet, kwargs.get("progressbar_theme"))
     run = Run(rule, max_draws, max_seconds or math.inf, bar)
@@ -112,10 +111,10 @@ def sample_until(
 
 
 def _check_limits(max_draws: object, max_seconds: object, tune: object) -> None:
-    for name, value, least in (("max_draws", max_draws, 1), ("tune", tune, 0)):
-        is_count = isinstance(value, Integral) and not isinstance(value, bool)
-        if value is not None and not (is_count and value >= least):  # type: ignore[operator]
-            raise OptionError(f"{name} must be an integer of at least {least}, not {value!r}.")
+    if not (max_draws is None or is_count(max_draws)):
+        raise OptionError(f"max_draws must be a positive integer, not {max_draws!r}.")
+    if not (tune in (None, 0) or is_count(tune)):
+        raise OptionError(f"tune must be zero or a positive integer, not {tune!r}.")
     if max_seconds is not None and not (isinstance(max_seconds, Real) and float(max_seconds) > 0):
         raise OptionError(f"max_seconds must be a positive number, not {max_seconds!r}.")
 
