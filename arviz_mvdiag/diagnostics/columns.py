@@ -16,7 +16,8 @@ def varying_columns(trace: Trace) -> tuple[Trace, dict[str, str]]:
     check_width(trace)
     check_length(trace)
     units = Units.of(trace)
-    _, variance, floor = column_moments(trace, units, *sum(scan(trace, units, _totals)))
+    sums, squares = np.sum(list(scan(trace, units, _totals)), axis=0)
+    _, variance, floor = column_moments(trace, units, sums, squares)
     varies = variance > floor
     set_aside = {trace.labels[column]: "constant" for column in np.flatnonzero(~varies)}
     return trace.take(np.flatnonzero(varies)), set_aside

@@ -18,7 +18,7 @@ def cross_correlations(trace: Trace, max_lag: int | None) -> NDArray:
     from scipy.fft import irfft, next_fast_len, rfft
 
     longest = int(trace.lengths.max())
-    lags = min(max_lag or min(longest // 2, _MOST_LAGS), longest - 1)
+    lags = min(max_lag or int(np.clip(longest // 10, _FEWEST_LAGS, _MOST_LAGS)), longest - 1)
     # Padding by the largest lag keeps a chain's end from wrapping round to its start.
     size = next_fast_len(longest + lags, real=True)
     spectra = rfft(_standardised(trace), size)

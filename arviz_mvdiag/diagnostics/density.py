@@ -7,7 +7,7 @@ from arviz_mvdiag.diagnostics.quantiles import quantile_of
 
 _BINS = 512
 # The share of draws on each side that may be left out, so that outliers do not flatten the rest.
-_TAIL = 0.002
+_TAIL = 0.01
 # The width of the densest quarter of a normal distribution, in standard deviations.
 _NORMAL_QUARTER = 0.637
 
@@ -24,7 +24,7 @@ def density(ordered: NDArray, probabilities: NDArray) -> tuple[NDArray, NDArray]
     edges = np.linspace(low, high, _BINS + 1)
     counts = np.diff([*ordered.searchsorted(edges[:-1]), ordered.searchsorted(high, "right")])
     step = (high - low) / _BINS
-    width = np.clip(_bandwidth(ordered) / step, 1, _BINS / 8)
+    width = np.clip(_bandwidth(ordered) / step, 2, _BINS / 8)
     reach = int(4 * width)
     kernel = np.exp(-((np.arange(-reach, reach + 1) / width) ** 2) / 2)
     # Reflection keeps the mass inside a bound, such as zero for a scale.
@@ -36,7 +36,7 @@ def _extent(ordered: NDArray, probabilities: NDArray) -> tuple[float, float]:
     """The range of the draws, short of any tail that reaches far past their bulk."""
     ends = np.array([probabilities.min(initial=_TAIL), probabilities.max(initial=1 - _TAIL)])
     low, high = quantile_of(ordered, ends)
-    margin = (high - low) / 8 or np.inf
+    margin = (high - low) / 3 or np.inf
     return max(low - margin, ordered[0]), min(high + margin, ordered[-1])
 
 

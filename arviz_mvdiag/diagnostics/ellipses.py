@@ -27,7 +27,7 @@ def _from_ball(analysis: Analysis, columns: list[int], alpha: float, points: NDA
     span = analysis.span
     # Factoring without forming the covariance keeps the width of a very thin ellipse.
     factor = span.correlations[columns] @ np.linalg.cholesky(analysis.estimate.cov)
-    root = np.linalg.qr(factor.T, mode="r").T
+    root = np.transpose(np.linalg.qr(factor.T, mode="r"))
     root *= np.sign(root.diagonal())
     critical = replace(analysis.estimate, cov=root @ root.T).critical_value(alpha)
     if critical == np.inf:

@@ -44,4 +44,4 @@ def marginals_of(
             curves.append((label, False, *density(ordered, wanted[variable.name])))
             quantiles[str(at)] = wanted[variable.name].tolist()
     table = intervals_of(replace(trace, variables=columns), quantiles, True, alpha, options)
-    return [Marginal(*curve, table.loc[str(at)]) for at, curve in enumerate(curves)]
+    return [Marginal(*curve, table.loc[[str(at)]].droplevel(0)) for at, curve in enumerate(curves)]

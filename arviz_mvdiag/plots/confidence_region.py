@@ -9,19 +9,21 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from arviz_mvdiag.diagnostics.analysis import Analysis, analyse
+from arviz_mvdiag.diagnostics.analysis import analyse
 from arviz_mvdiag.diagnostics.columns import varying_columns
 from arviz_mvdiag.diagnostics.ellipses import ellipse, interval
 from arviz_mvdiag.diagnostics.mixing import warn_if_chains_disagree
+from arviz_mvdiag.diagnostics.span import Span
 from arviz_mvdiag.draws.loading import load
 from arviz_mvdiag.options import Options, check_precision, shared_options
 from arviz_mvdiag.plots.panels import Panels, columns_that_fit
 from arviz_mvdiag.plots.style import (
-    LITERAL,
     confidence,
+    cut_notes,
+    folded,
     ink,
+    name_text,
     set_aside_notes,
-    shortened,
     value_ticks,
 )
 
@@ -72,56 +74,71 @@ def plot_confidence_region(
     p = columns_that_fit(trace.width, lambda p: comb(p, 2), "plot_confidence_region")
     analysis = analyse(trace.take(np.arange(p)), options)
     warn_if_chains_disagree(analysis)
-    side = max(analysis.span.p - 1, 1)
-    width = max(1.7 * side + 1, 6)
-    panels = Panels.grid(ax, (side, side), (width, 0.9 * width if analysis.span.p > 1 else 2.2))
-    draw = _pairs if analysis.span.p > 1 else _lone_interval
-    entries = draw(panels.axes, analysis, alpha)
-    panels.legend(entries, set_aside_notes(set_aside | analysis.set_aside))
+    span = analysis.span
+    # Every shape comes first, so that a refusal leaves no empty figure behind.
+    separate, widened = (
+        np.array([interval(analysis, at, rate) for at in range(span.p)])
+        for rate in (alpha, alpha / 2)
+    )
+    outlines = {pair: ellipse(analysis, [*pair], alpha) for pair in combinations(range(span.p), 2)}
+
+    side = max(span.p - 1, 1)
+    width = max(1.5 * side + 1.5, 6.4)
+    panels = Panels.grid(ax, (side, side), (width, 0.9 * width if outlines else 2.2))
+    if outlines:
+        entries = _pairs(panels.axes, span, outlines, separate, widened, confidence(alpha))
+    else:
+        entries = _lone_interval(panels.axes.item(), span, separate[0], confidence(alpha))
+    notes = cut_notes(p, trace.width) + set_aside_notes(set_aside | analysis.set_aside)
+    panels.legend(entries, notes)
     return panels.result
 
 
-def _pairs(grid: NDArray, analysis: Analysis, alpha: float) -> dict[str, Any]:
-    span, level = analysis.span, confidence(alpha)
-    names = [shortened(label, max(20, 50 // len(grid))) for label in span.labels]
-    for across, up in combinations(range(span.p), 2):
+def _pairs(
+    grid: NDArray,
+    span: Span,
+    outlines: dict[tuple[int, int], NDArray],
+    separate: NDArray,
+    widened: NDArray,
+    level: str,
+) -> dict[str, Any]:
+    """Draw the lower triangle, and return the legend's entries."""
+    names = [folded(label, max(15, 45 // len(grid))) for label in span.labels]
+    for (across, up), outline in outlines.items():
         axes, pair = grid[up - 1, across], [across, up]
-        outline = ellipse(analysis, pair, alpha)
         (area,) = axes.fill(*outline, color="C0", alpha=0.25, linewidth=0)
         (edge,) = axes.plot(*outline, color="C0", linewidth=1.5)
-        separate = _box(axes, [interval(analysis, at, alpha) for at in pair], "--")
-        widened = _box(axes, [interval(analysis, at, alpha / 2) for at in pair], ":")
+        dashed = _box(axes, separate[pair], "--")
+        dotted = _box(axes, widened[pair], ":")
         (mean,) = axes.plot(*span.center[pair], "o", color=ink(), markersize=4)
         axes.margins(0.08)
         value_ticks(axes.xaxis)
         value_ticks(axes.yaxis)
         axes.tick_params(labelbottom=up == len(grid), labelleft=across == 0)
     for at in range(len(grid)):
-        grid[-1, at].set_xlabel(names[at], size="medium", **LITERAL)
-        grid[at, 0].set_ylabel(names[at + 1], size="medium", **LITERAL)
-        if len(grid) > 2:
-            grid[-1, at].tick_params(axis="x", labelrotation=45)
+        grid[-1, at].set_xlabel(names[at], **name_text())
+        grid[at, 0].set_ylabel(names[at + 1], **name_text())
+    grid[0, 0].figure.align_labels([*grid[-1], *grid[:, 0]])
     for spare in grid[np.triu_indices(len(grid), 1)]:
         spare.set_axis_off()
     return {
         "Estimated means": mean,
         f"{level} region for the pair": (area, edge),
-        f"{level} interval for each": separate,
-        "With Bonferroni's correction": widened,
+        f"{level} interval for each": dashed,
+        "With Bonferroni's correction": dotted,
     }
 
 
-def _box(axes: Axes, sides: list[NDArray], dashes: str) -> Any:
+def _box(axes: Axes, sides: NDArray, dashes: str) -> Any:
     x, y = sides[0][[0, 1, 1, 0, 0]], sides[1][[0, 0, 1, 1, 0]]
     return axes.plot(x, y, linestyle=dashes, color="C1", linewidth=1.3)[0]
 
 
-def _lone_interval(grid: NDArray, analysis: Analysis, alpha: float) -> dict[str, Any]:
-    axes, span = grid.item(), analysis.span
-    (line,) = axes.plot(interval(analysis, 0, alpha), [0, 0], "|-", color="C0", markersize=14)
+def _lone_interval(axes: Axes, span: Span, ends: NDArray, level: str) -> dict[str, Any]:
+    (line,) = axes.plot(ends, [0, 0], "|-", color="C0", markersize=14)
     (mean,) = axes.plot(span.center, [0], "o", color=ink())
-    axes.set_xlabel(shortened(span.labels[0], 50), size="medium", **LITERAL)
+    axes.set_xlabel(folded(span.labels[0], 50), **name_text())
     axes.set_yticks([])
     axes.margins(x=0.2)
     value_ticks(axes.xaxis)
-    return {"Estimated mean": mean, f"{confidence(alpha)} interval": line}
+    return {"Estimated mean": mean, f"{level} interval": line}

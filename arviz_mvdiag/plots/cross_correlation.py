@@ -13,7 +13,7 @@ from arviz_mvdiag.draws.loading import load
 from arviz_mvdiag.errors import OptionError
 from arviz_mvdiag.options import Options, is_count, shared_options
 from arviz_mvdiag.plots.panels import Panels, columns_that_fit
-from arviz_mvdiag.plots.style import LITERAL, ink, set_aside_notes, shortened, value_ticks
+from arviz_mvdiag.plots.style import cut_notes, folded, ink, name_text, set_aside_notes, value_ticks
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -40,7 +40,7 @@ def plot_cross_correlation(
         The draws.
     max_lag : int, optional
         The largest lag, if the chains are that long. By default, enough to see the
-        autocorrelations fade, up to 1,000 or half a chain.
+        autocorrelations fade, from 20 up to 1,000 or a tenth of a chain.
     ax : array of Axes, optional
         A p x p grid to draw p columns on; a new figure by default.
     **options
@@ -54,8 +54,7 @@ def plot_cross_correlation(
         raise OptionError(f"max_lag must be a positive integer or None, not {max_lag!r}.")
     trace, set_aside = varying_columns(load(data, options))
     p = columns_that_fit(trace.width, lambda p: p * p, "plot_cross_correlation")
-    trace = trace.take(np.arange(p))
-    correlations = cross_correlations(trace, max_lag)
+    correlations = cross_correlations(trace.take(np.arange(p)), max_lag)
     panels = Panels.grid(ax, (p, p), (max(1.55 * p + 1, 6), max(1.25 * p + 1.2, 4.4)))
 
     lags = np.arange(correlations.shape[2])
@@ -66,15 +65,15 @@ def plot_cross_correlation(
         axes.axhline(0, color=ink(), linewidth=0.6)
         axes.fill_between(lags, values, color=colour, alpha=0.3, linewidth=0)
         (line,) = axes.plot(lags, values, color=colour, linewidth=1.5)
-        entries["Autocorrelation" if row == column else "Row with column, later"] = line
+        entries["Autocorrelation" if row == column else "Cross-correlation (row leads)"] = line
         axes.set(xlim=(0, lags[-1]), ylim=limits)
         value_ticks(axes.xaxis, whole=True)
         value_ticks(axes.yaxis)
         axes.tick_params(labelbottom=row == p - 1, labelleft=column == 0)
-    for at, label in enumerate(trace.labels):
-        name = shortened(label, max(18, 60 // p))
-        panels.axes[0, at].set_title(name, size="medium", **LITERAL)
-        panels.axes[at, 0].set_ylabel(name, size="medium", **LITERAL)
-        panels.axes[-1, at].set_xlabel("Lag", size="medium")
-    panels.legend(entries, set_aside_notes(set_aside))
+    for at, label in enumerate(trace.labels[:p]):
+        name = folded(label, max(15, 45 // p))
+        panels.axes[0, at].set_title(name, **name_text())
+        panels.axes[at, 0].set_ylabel(name, **name_text())
+        panels.axes[-1, at].set_xlabel("Lag")
+    panels.legend(entries, cut_notes(p, trace.width) + set_aside_notes(set_aside))
     return panels.result

@@ -16,7 +16,15 @@ from arviz_mvdiag.diagnostics.precision import min_ess
 from arviz_mvdiag.draws.loading import load
 from arviz_mvdiag.options import Options, check_precision, shared_options
 from arviz_mvdiag.plots.panels import Panels
-from arviz_mvdiag.plots.style import LITERAL, count_ticks, ink, set_aside_notes, shortened
+from arviz_mvdiag.plots.style import (
+    LITERAL,
+    count_ticks,
+    ink,
+    lettering,
+    name_text,
+    set_aside_notes,
+    shortened,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -69,13 +77,16 @@ def plot_ess_comparison(
     own, spectrum = arviz_ess(varying), spectrum_of(analysis)
     needed = min_ess(analysis.span.p, alpha, eps)
 
-    height = 2.2 + 0.19 * min(varying.width, _MOST_ROWS)
-    panels = Panels.grid(ax, (2,), (9.5, height))
+    columns = [shortened(label) for label in varying.labels]
+    directions = [_direction(loadings) for loadings in spectrum["loadings"]]
+    letters = max(map(len, columns)) + max(map(len, directions))
+    inches = 7.5 + 0.075 * letters, 2.4 + 0.19 * min(varying.width, _MOST_ROWS)
+    panels = Panels.grid(ax, (2,), inches)
     left, right = panels.axes
-    _ranking(left, own, [shortened(label) for label in varying.labels], "C0")
-    _ranking(right, spectrum["ess"].to_numpy(), list(map(_direction, spectrum["loadings"])), "C1")
-    left.set_title("Each column (ArviZ's bulk ESS)", size="medium")
-    right.set_title("Each direction (the spectrum)", size="medium")
+    _ranking(left, own, columns, "C0")
+    _ranking(right, spectrum["ess"].to_numpy(), directions, "C1")
+    left.set_title("Each column (ArviZ's bulk ESS)", **name_text())
+    right.set_title("Each direction (the spectrum)", **name_text())
 
     sizes = np.array([*own, *spectrum["ess"], max(needed, 1)])
     low, high = np.nanmin(sizes), np.nanmax(sizes)
@@ -92,7 +103,10 @@ def plot_ess_comparison(
         f"Multivariate ESS: {int(analysis.ess):,}": joint,
         f"Minimum for eps = {eps:g}: {needed:,}": minimum,
     }
-    panels.legend(entries, set_aside_notes(analysis.set_aside))
+    notes = set_aside_notes(analysis.set_aside)
+    if np.ptp(varying.lengths):
+        notes.append(f"ArviZ's ESS is for the first {varying.lengths.min():,} draws of each chain")
+    panels.legend(entries, notes)
     return panels.axes
 
 
@@ -108,9 +122,9 @@ def _ranking(axes: Axes, sizes: NDArray, names: list[str], colour: str) -> None:
         axes.axhspan(named - 0.25, _MOST_ROWS, color=ink(), alpha=0.06, linewidth=0)
         rows.append(crowd.mean())
         labels.append(f"{others:,} more")
-    axes.set_yticks(rows, labels, size="small", **LITERAL)
+    axes.set_yticks(rows, labels, size=0.9 * lettering(), **LITERAL)
     axes.set_ylim(min(len(order), _MOST_ROWS) - 0.3, -0.7)
-    axes.grid(axis="y", visible=True, alpha=0.4)
+    axes.grid(axis="y", visible=True)
 
 
 def _direction(loadings: dict[str, float]) -> str:
@@ -120,4 +134,4 @@ def _direction(loadings: dict[str, float]) -> str:
         return shortened(first)
     second, weight = others[0]
     sign = "+" if weight > 0 else "\N{MINUS SIGN}"
-    return f"{shortened(first, 18)} {sign} {shortened(second, 18)}{' …' * (len(others) > 1)}"
+    return f"{shortened(first, 22)} {sign} {shortened(second, 22)}{' …' * (len(others) > 1)}"

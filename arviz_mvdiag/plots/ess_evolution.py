@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from textwrap import fill, shorten
+from textwrap import fill
 from typing import TYPE_CHECKING, Any, Unpack
 
 from arviz_mvdiag.diagnostics.evolution import ess_evolution
@@ -11,7 +11,7 @@ from arviz_mvdiag.diagnostics.verdict import Verdict
 from arviz_mvdiag.draws.loading import load
 from arviz_mvdiag.options import Options, check_precision, shared_options
 from arviz_mvdiag.plots.panels import Panels
-from arviz_mvdiag.plots.style import LITERAL, count_ticks, ink, magnification, set_aside_notes
+from arviz_mvdiag.plots.style import count_ticks, ink, letters_across, name_text, set_aside_notes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -52,7 +52,7 @@ def plot_ess_evolution(
     check_precision(eps=eps, alpha=alpha)
     analysis = checked_analysis(load(data, options), None, options)
     verdict, sizes = judge(analysis, eps, alpha), ess_evolution(analysis, options)
-    panels = Panels.grid(ax, (1,), (7, 4.4))
+    panels = Panels.grid(ax, (1,), (8, 4.8))
     axes = panels.axes.item()
 
     draws, needed = sizes.index[-1], verdict.draws_needed
@@ -67,26 +67,31 @@ def plot_ess_evolution(
         if not verdict.stop:
             axes.plot([draws, needed], [verdict.ess, projected], ":", color="C0")
         (stop,) = axes.plot(needed, projected, "D", color="C1", markersize=8)
-        entries[f"{'Enough from about' if verdict.stop else 'Projected stop:'} {needed:,}"] = stop
+        entries[f"{'Enough from:' if verdict.stop else 'Projected stop:'} {needed:,}"] = stop
 
+    axes.margins(0.06, 0.1)
     if max((needed or 0) / draws, verdict.min_ess / sizes.max()) > _FAR:
         axes.set(xscale="log", yscale="log")
     else:
-        axes.update_datalim([(0, 0)])
+        axes.update_datalim([(0, 0), (0, verdict.min_ess)])
         axes.autoscale_view()
         axes.set(xlim=(0, None), ylim=(0, None))
     count_ticks(axes.xaxis)
     count_ticks(axes.yaxis)
     axes.set(xlabel="Draws per chain", ylabel="Effective sample size")
     _title(axes, verdict)
-    panels.legend(entries, set_aside_notes(verdict.set_aside))
+    notes = set_aside_notes(verdict.set_aside)
+    if analysis.selected.size < verdict.ess:
+        notes.append("The number of draws in all chains must reach the minimum too")
+    panels.legend(entries, notes)
     return axes
 
 
 def _title(axes: Axes, verdict: Verdict) -> None:
     """The verdict, and its first reason unless the picture shows that already."""
-    letters = max(20, int(12.5 * axes.bbox.width / axes.figure.dpi / magnification()))
+    letters = max(20, letters_across(axes))
     lines = [str(verdict).partition("\n")[0]]
     if len(verdict.reasons) > (verdict.ess < verdict.min_ess):
-        lines.append(shorten(verdict.reasons[0].partition(". ")[0].rstrip(".") + ".", 2 * letters))
-    axes.set_title("\n".join(fill(line, letters) for line in lines), size="medium", **LITERAL)
+        lines.append(verdict.reasons[0].partition(". ")[0].rstrip(".") + ".")
+    wrapped = (fill(line, letters, max_lines=2, placeholder=" …") for line in lines)
+    axes.set_title("\n".join(wrapped), **name_text())

@@ -15,11 +15,12 @@ from arviz_mvdiag.draws.loading import load
 from arviz_mvdiag.options import Options, Quantiles, check_precision, shared_options
 from arviz_mvdiag.plots.panels import Panels, columns_that_fit
 from arviz_mvdiag.plots.style import (
-    LITERAL,
     confidence,
+    cut_notes,
+    folded,
     ink,
+    name_text,
     set_aside_notes,
-    shortened,
     value_ticks,
 )
 from arviz_mvdiag.wording import listing
@@ -40,9 +41,10 @@ def plot_intervals(
     """Plot each column's density, with its mean and quantiles in bands of Monte Carlo error.
 
     The bands are the `simultaneous_intervals` of the columns drawn: all hold at once with
-    probability 1 - `alpha`. An unbounded one runs to the edge of its panel. A discrete column is
-    drawn as probabilities, with its mean alone. Constant columns are left out, as are those past
-    ArviZ's ``rcParams["plot.max_subplots"]``, with a warning.
+    probability 1 - `alpha`. One that is unbounded, or far wider than the draws, runs off its panel,
+    as do far outliers. A discrete column is drawn as probabilities, with its mean alone. Constant
+    columns are left out, as are those past ArviZ's ``rcParams["plot.max_subplots"]``, with a
+    warning.
 
     Parameters
     ----------
@@ -76,11 +78,12 @@ def plot_intervals(
         value_ticks(axes.xaxis, whole=marginal.discrete)
     entries = {"Mean": marks.pop("mean")}
     if marks:
-        names = listing(sorted(marks, key=lambda name: float(name[:-1])), 3)
-        entries[f"Quantile{'s' * (len(marks) > 1)}: {names}"] = marks.popitem()[1]
-    notes = [f"Bands: Monte Carlo error, {confidence(alpha)} jointly", *set_aside_notes(set_aside)]
+        names = sorted(marks, key=lambda name: float(name.rstrip("%")))
+        entries[f"{listing(names, 3)} quantile{'s' * (len(names) > 1)}"] = marks[names[0]]
+    notes = [f"Bands: Monte Carlo error, at {confidence(alpha)} joint confidence"]
+    notes += cut_notes(count, trace.width) + set_aside_notes(set_aside)
     if any(map(len, wanted.values())) and any(marginal.discrete for marginal in marginals):
-        notes.append("Quantiles of discrete columns have no error bands")
+        notes.append("Discrete columns show only their mean")
     panels.legend(entries, notes)
     return panels.result
 
@@ -88,24 +91,29 @@ def plot_intervals(
 def _distribution(axes: Axes, marginal: Marginal) -> None:
     points, heights = marginal.points, marginal.heights
     if marginal.discrete:
-        axes.bar(points, heights, 0.7 * np.diff(points).min(), color=ink(), alpha=0.3, linewidth=0)
+        # The edge keeps a bar in sight when the values lie far apart.
+        width = 0.4 * np.diff(points).min()
+        axes.bar(points, heights, width, color=ink(), edgecolor=ink(), alpha=0.3, linewidth=0.8)
     else:
         axes.fill_between(points, heights, color=ink(), alpha=0.08, linewidth=0)
         axes.plot(points, heights, color=ink(), linewidth=1.2)
     axes.set(ylim=(0, 1.08 * heights.max()), yticks=[])
     axes.spines[["left", "right", "top"]].set_visible(False)
-    axes.set_title(shortened(marginal.label, 32), size="medium", **LITERAL)
+    axes.set_title(folded(marginal.label, 30), **name_text())
 
 
 def _bands(axes: Axes, marginal: Marginal) -> dict[str, Any]:
     """Draw each statistic in its band, and return its artists by name."""
     table = marginal.intervals[["estimate", "lower", "upper"]]
     ends = table.to_numpy()
-    axes.update_datalim([(end, 0) for end in ends[np.isfinite(ends)]])
+    # A band far wider than the draws runs off the panel, or it would squeeze them into a line.
+    (low, high), reach = marginal.points[[0, -1]], np.ptp(marginal.points) / 4
+    near = ends[np.isfinite(ends)].clip(low - reach, high + reach)
+    axes.update_datalim([(end, 0) for end in [*near, *ends[:, 0]]])
     axes.autoscale_view()
-    limits = axes.set_xlim(axes.get_xlim())
+    left, right = sorted(axes.set_xlim(axes.get_xlim()))
     marks = {}
-    for name, (estimate, lower, upper) in zip(table.index, ends.clip(*sorted(limits)), strict=True):
+    for name, (estimate, lower, upper) in zip(table.index, ends.clip(left, right), strict=True):
         colour, dashes = ("C0", "-") if name == "mean" else ("C1", "--")
         marks[name] = (
             axes.axvspan(lower, upper, color=colour, alpha=0.3, linewidth=0),

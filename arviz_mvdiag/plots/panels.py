@@ -5,14 +5,14 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from math import ceil
+from math import ceil, prod
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from arviz_mvdiag.errors import OptionError
-from arviz_mvdiag.plots.style import LITERAL, magnification
+from arviz_mvdiag.plots.style import LITERAL, lettering, letters_across
 from arviz_mvdiag.wording import counted
 
 if TYPE_CHECKING:
@@ -33,10 +33,7 @@ class Panels:
         if ax is None:
             return cls(_subplots((1, 1, *shape)[-2:], inches).reshape(shape), True)
         given = _as_axes(ax)
-        if given.size != np.prod(shape) or given.squeeze().shape not in {
-            (given.size,),
-            np.empty(shape).squeeze().shape,
-        }:
+        if given.size != prod(shape) or (given.squeeze().ndim > 1 and given.shape != shape):
             raise _misfit(given, f"an array of shape {shape}" if max(shape) > 1 else "one Axes")
         return cls(given.reshape(shape), False)
 
@@ -62,25 +59,25 @@ class Panels:
         return self.axes.item() if self.axes.size == 1 else self.axes
 
     def legend(self, entries: dict[str, Artist | tuple], notes: Sequence[str] = ()) -> None:
-        """One legend for all panels: below a new figure, or inside the caller's first axes."""
-        first = self.axes.flat[0]
+        """One legend for all panels: below a new figure, or in the caller's top right axes."""
+        corner = np.atleast_2d(self.axes)[0, -1]
         if self.new:
-            across = max(2, int(first.figure.get_figwidth() / magnification() / 2.2))
-            owner, place = first.figure, {"loc": "outside lower center", "ncols": across}
+            one_row = sum(len(label) + 7 for label in entries) <= letters_across(corner.figure)
+            owner, size = corner.figure, 0.95 * lettering()
+            place = {"loc": "outside lower center", "frameon": False}
+            place["ncols"] = len(entries) if one_row else 2
         else:
-            owner, place = first, {"loc": "best"}
-        size = "medium" if self.new else "x-small"
+            owner, size, place = corner, 0.75 * lettering(), {"loc": "best"}
         legend = owner.legend(
             entries.values(),
             entries.keys(),
             title="\n".join(notes),
             fontsize=size,
             title_fontsize=size,
-            frameon=not self.new,
             **place,
         )
         for text in [legend.get_title(), *legend.get_texts()]:
-            text.set(**LITERAL)
+            text.set(multialignment="center", **LITERAL)
 
 
 def columns_that_fit(count: int, panels: Callable[[int], int], plot: str) -> int:
@@ -103,7 +100,8 @@ def columns_that_fit(count: int, panels: Callable[[int], int], plot: str) -> int
 def _subplots(shape: tuple[int, ...], inches: tuple[float, float]) -> NDArray:
     import matplotlib.pyplot as plt
 
-    figure = plt.figure(figsize=np.multiply(inches, magnification()), layout="constrained")
+    # Sizes are given for matplotlib's 10-point labels, and ArviZ's styles write larger.
+    figure = plt.figure(figsize=np.multiply(inches, lettering() / 10), layout="constrained")
     return figure.subplots(shape[0], shape[1], squeeze=False)
 
 

@@ -10,7 +10,9 @@ import numpy as np
 from arviz_mvdiag.wording import listing
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.axis import Axis
+    from matplotlib.figure import Figure
 
 # Text properties for names, which may hold dollar signs and other markup.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -23,18 +25,41 @@ def ink() -> Any:
     return rcParams["text.color"]
 
 
-def magnification() -> float:
-    """How much more room than matplotlib's default the style's lettering needs."""
+def lettering() -> float:
+    """The size in points of the style's axis labels."""
     from matplotlib import rcParams
     from matplotlib.font_manager import FontProperties
 
-    sizes = rcParams["font.size"], rcParams["xtick.labelsize"]
-    return max(FontProperties(size=size).get_size_in_points() for size in sizes) / 10
+    return FontProperties(size=rcParams["axes.labelsize"]).get_size_in_points()
+
+
+def letters_across(box: Axes | Figure) -> int:
+    """About how many letters of that size fit side by side."""
+    return int(box.bbox.width / box.figure.dpi * 72 / (0.56 * lettering()))
 
 
 def shortened(name: str, most: int = 26) -> str:
     """A long name without its middle, since both the variable and the index matter."""
     return name if len(name) <= most else f"{name[: most // 2 - 1]}…{name[-(most // 2) :]}"
+
+
+def folded(name: str, most: int) -> str:
+    """A long name on two lines, broken before its index if it has one."""
+    if len(name) <= most:
+        return name
+    at = name.find("[") if "[" in name[1:] else len(name) // 2
+    # A line may run a little into the gap between panels before it loses letters.
+    return "\n".join(shortened(line, most + 3) for line in (name[:at], name[at:]))
+
+
+def name_text() -> dict[str, Any]:
+    """Text properties for the name of a panel, a row or a column."""
+    return {"size": lettering(), **LITERAL}
+
+
+def cut_notes(drawn: int, count: int) -> list[str]:
+    """A line that says so if columns are missing, since a saved figure outlives the warning."""
+    return [f"The first {drawn} of {count:,} columns"] if drawn < count else []
 
 
 def set_aside_notes(set_aside: Mapping[str, str]) -> list[str]:
@@ -68,15 +93,21 @@ def value_ticks(axis: Axis, whole: bool = False) -> None:
     """A few ticks written in full, because an offset in the corner would run into other panels."""
     from matplotlib.ticker import MaxNLocator
 
-    def written(value: float, position: int | None) -> str:
-        low, high = axis.get_view_interval()
-        if abs(value) < abs(high - low) * 1e-9:
+    def written(value: float, position: float = 0) -> str:
+        extent = np.ptp(axis.get_view_interval())
+        if abs(value) < extent * 1e-9:
             return "0"
-        digits = max(6, int(np.log10(abs(value / (high - low)))) + 4)
+        digits = max(6, int(np.log10(abs(value) / extent)) + 4)
         return f"{value:.{digits}g}".replace("-", "\N{MINUS SIGN}")
 
     low, high = axis.get_view_interval()
-    crowded = axis.axis_name == "x" and max(abs(low), abs(high)) > 1e4 * (high - low)
-    bins = 2 if crowded else 4
-    axis.set_major_locator(MaxNLocator(bins, steps=[1, 2, 5, 10], integer=whole))
+    for bins in range(5, 0, -1):
+        locator = MaxNLocator(bins, steps=[1, 2, 5, 10], integer=whole)
+        ticks = locator.tick_values(low, high)
+        room = letters_across(axis.axes) * abs((ticks[1] - ticks[0]) / (high - low))
+        if axis is axis.axes.yaxis or max(map(len, map(written, ticks))) + 2 <= room:
+            break
+    else:
+        axis.set_tick_params(labelrotation=30)
+    axis.set_major_locator(locator)
     axis.set_major_formatter(written)
