@@ -55,15 +55,16 @@ of_interest = ["mu", "tau", "theta"]
 print(mv.stopping_rule(centred, var_names=of_interest))
 
 # %%
-# The non-centred form gets more from the same number of draws, above all for ``tau``.
+# The non-centred form gets more from the same number of draws. Compare the "Slowest" lines.
 
 print(mv.stopping_rule(noncentred, var_names=of_interest))
 
 # %%
 # Where the centred form is slow
 # ------------------------------
-# The joint ESS is the geometric mean of the ESS along ten directions. Here a few slow ones sit
-# among many fast ones, so the joint figure is far above that of ``tau``.
+# The joint ESS is the geometric mean of the ESS along ten directions. Only two are slow, so the
+# joint figure is high. But those two run through every column, and ArviZ's figures are all low.
+# When the verdict's "Slowest" line is far below its ESS, look at this plot.
 
 mv.plot_ess_comparison(centred, var_names=of_interest)
 

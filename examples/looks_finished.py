@@ -9,7 +9,8 @@ Each parameter can pass its own checks while the chains disagree about a combina
 # Two posts along a road
 # ----------------------
 # GPS places each of two posts to within 10 metres. A tape says that they are 1.2 metres apart, but
-# not which comes first. So the posterior has two modes, and we start two chains in each.
+# not which comes first. So the posterior has two modes, and we start two chains in each. We set
+# the step size ourselves, because the wild first steps of tuning can throw a chain into either.
 
 import arviz as az
 import matplotlib.pyplot as plt
@@ -30,7 +31,7 @@ def observe(position):
 with pm.Model(coords={"post": ["red", "blue"]}):
     observe(pm.Flat("position", dims="post"))
     starts = [{"position": np.array([0, 1.2 * side])} for side in (1, -1, 1, -1)]
-    idata = pm.sample(2000, initvals=starts, init="adapt_diag", nuts_sampler="pymc", **SAMPLING)
+    idata = pm.sample(1500, tune=0, step=pm.NUTS(step_scale=0.18), initvals=starts, **SAMPLING)
 
 # %%
 # One parameter at a time, all is well
@@ -73,7 +74,7 @@ with pm.Model(coords={"post": ["red", "blue"]}):
     red_first = pm.Bernoulli("red_first", 0.5)
     offsets = (2 * red_first - 1) * gap * np.array([-0.5, 0.5])
     observe(pm.Deterministic("position", middle + offsets, dims="post"))
-    mended = pm.sample(2000, **SAMPLING)
+    mended = pm.sample(1500, **SAMPLING)
 
 print(mv.stopping_rule(mended, var_names="position", eps=0.1))
 

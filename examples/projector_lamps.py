@@ -104,20 +104,20 @@ short_verdict = mv.stopping_rule(short, transform=of_interest)
 print(f"\nGibbs and Metropolis, {minimum:,} steps\n{short_verdict}")
 
 # %%
-# The trace shows why: the chain wanders, so neighbouring draws say much the same thing.
+# Their traces look like noise, but underneath them ``beta`` wanders slowly.
 
-quantities = of_interest(short.posterior)
-fig, axes = plt.subplots(2, sharex=True, figsize=(8, 4), layout="constrained")
-for ax, (name, values) in zip(axes, quantities.items(), strict=True):
+traces = of_interest(short.posterior) | {"beta": short.posterior["beta"]}
+fig, axes = plt.subplots(3, sharex=True, figsize=(8, 5), layout="constrained")
+for ax, (name, values) in zip(axes, traces.items(), strict=True):
     ax.plot(values[0, :1000], linewidth=0.7)
     ax.set(ylabel=name)
 axes[-1].set(xlabel="Step (the first 1,000)")
 
 # %%
-# Each quantity is correlated with its own past (on the diagonal) and with the other's past (off
-# it). An ESS for one quantity at a time sees only the diagonal.
+# So each quantity is correlated with its own past (on the diagonal) and with the other's past (off
+# it), weakly but for a long time. An ESS for one quantity at a time sees only the diagonal.
 
-mv.plot_cross_correlation(short, transform=of_interest)
+mv.plot_cross_correlation(short, transform=of_interest, max_lag=100)
 
 # %%
 # The paper goes on to 100,000 steps.
@@ -238,7 +238,8 @@ mv.plot_intervals(long, transform=of_interest)
 # Conclusion
 # ----------
 
-mttf, reliability = (estimates["100,000 steps"].loc[name, "estimate"] for name in quantities)
+final = estimates["100,000 steps"]["estimate"]
+mttf, reliability = final["MTTF"], final["R(1500)"]
 print(
     f"\nWith 95% probability the mean time to failure is between {mttf['2.5%']:.0f} and "
     f"{mttf['97.5%']:.0f} hours,\nfar below the maker's {RATED:,}. "
