@@ -90,7 +90,9 @@ def plot_confidence_region(
     else:
         entries = _lone_interval(panels.axes.item(), span, separate[0], confidence(alpha))
     notes = cut_notes(p, trace.width) + set_aside_notes(set_aside | analysis.set_aside)
-    panels.legend(entries, notes)
+    # Left to matplotlib, the legend lands inside the ellipse, on top of the means.
+    rising = span.p == 2 and analysis.standardised_cov[0, 1] > 0
+    panels.legend(entries, notes, "upper left" if rising else "upper right")
     return panels.result
 
 

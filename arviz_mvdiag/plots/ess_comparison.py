@@ -18,6 +18,7 @@ from arviz_mvdiag.options import Options, check_precision, shared_options
 from arviz_mvdiag.plots.panels import Panels
 from arviz_mvdiag.plots.style import (
     LITERAL,
+    MINUS,
     count_ticks,
     ink,
     lettering,
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 _MOST_ROWS, _SLOWEST = 24, 10
 # Sizes further apart than this ratio go on a logarithmic axis.
 _FAR = 30
+_DIRECTION_LETTERS = 32
 
 
 @shared_options
@@ -106,7 +108,7 @@ def plot_ess_comparison(
     notes = set_aside_notes(analysis.set_aside)
     if np.ptp(varying.lengths):
         notes.append(f"ArviZ's ESS is for the first {varying.lengths.min():,} draws of each chain")
-    panels.legend(entries, notes)
+    panels.legend(entries, notes, "lower left")
     return panels.axes
 
 
@@ -128,10 +130,12 @@ def _ranking(axes: Axes, sizes: NDArray, names: list[str], colour: str) -> None:
 
 
 def _direction(loadings: dict[str, float]) -> str:
-    """The leading columns, with their signs: 'tau - mu …'."""
-    (first, _), *others = loadings.items()
-    if not others:
-        return shortened(first)
-    second, weight = others[0]
-    sign = "+" if weight > 0 else "\N{MINUS SIGN}"
-    return f"{shortened(first, 22)} {sign} {shortened(second, 22)}{' …' * (len(others) > 1)}"
+    """As many of the leading columns as fit, with their signs: 'tau + mu …'."""
+    first, *others = loadings
+    name = shortened(first)
+    for label in others:
+        longer = f"{name} {'+' if loadings[label] > 0 else MINUS} {label}"
+        if len(longer) > _DIRECTION_LETTERS:
+            return f"{name} …"
+        name = longer
+    return name

@@ -58,16 +58,18 @@ class Panels:
         """What a plot returns: as in ``plt.subplots``, a lone panel is not in an array."""
         return self.axes.item() if self.axes.size == 1 else self.axes
 
-    def legend(self, entries: dict[str, Artist | tuple], notes: Sequence[str] = ()) -> None:
-        """One legend for all panels: below a new figure, or in the caller's top right axes."""
+    def legend(
+        self, entries: dict[str, Artist | tuple], notes: Sequence[str], loc: str = "best"
+    ) -> None:
+        """One legend for all panels: below a new figure, or at `loc` in the caller's top right."""
         corner = np.atleast_2d(self.axes)[0, -1]
         if self.new:
             one_row = sum(len(label) + 7 for label in entries) <= letters_across(corner.figure)
             owner, size = corner.figure, 0.95 * lettering()
-            place = {"loc": "outside lower center", "frameon": False}
+            place: dict[str, Any] = {"loc": "outside lower center", "frameon": False}
             place["ncols"] = len(entries) if one_row else 2
         else:
-            owner, size, place = corner, 0.75 * lettering(), {"loc": "best"}
+            owner, size, place = corner, 0.75 * lettering(), {"loc": loc}
         legend = owner.legend(
             entries.values(),
             entries.keys(),

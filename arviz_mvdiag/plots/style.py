@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 # Text properties for names, which may hold dollar signs and other markup.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+MINUS = "\N{MINUS SIGN}"
 
 
 def ink() -> Any:
@@ -98,7 +99,7 @@ def value_ticks(axis: Axis, whole: bool = False) -> None:
         if abs(value) < extent * 1e-9:
             return "0"
         digits = max(6, int(np.log10(abs(value) / extent)) + 4)
-        return f"{value:.{digits}g}".replace("-", "\N{MINUS SIGN}")
+        return f"{value:.{digits}g}".replace("-", MINUS)
 
     low, high = axis.get_view_interval()
     for bins in range(5, 0, -1):
