@@ -318,6 +318,12 @@ def test_a_bad_value_is_named_and_leaves_no_figure(plot, keywords, draws):
 
 
 @each_plot
+def test_a_stuck_sampler_is_refused(plot):
+    with pytest.raises(mv.NothingVariesError):
+        plot({"a": np.ones((4, 100))})
+
+
+@each_plot
 def test_names_stay_text_and_legible_in_a_dark_style(plot, draws):
     # As mathematics, these would not even parse.
     data = {r"$\a_$<b>": draws[..., 0], "_b$^$": draws[..., 1], "$_$": np.ones((4, 1000))}

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from arviz_mvdiag.diagnostics.analysis import check_length
-from arviz_mvdiag.diagnostics.span import column_moments
+from arviz_mvdiag.diagnostics.span import check_varies, column_moments
 from arviz_mvdiag.draws.blocks import scan
 from arviz_mvdiag.draws.loading import check_width
 from arviz_mvdiag.draws.trace import Trace
@@ -18,7 +18,7 @@ def varying_columns(trace: Trace) -> tuple[Trace, dict[str, str]]:
     units = Units.of(trace)
     sums, squares = np.sum(list(scan(trace, units, _totals)), axis=0)
     _, variance, floor = column_moments(trace, units, sums, squares)
-    varies = variance > floor
+    check_varies(trace, varies := variance > floor)
     set_aside = {trace.labels[column]: "constant" for column in np.flatnonzero(~varies)}
     return trace.take(np.flatnonzero(varies)), set_aside
 
