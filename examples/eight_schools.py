@@ -13,6 +13,9 @@ both are judged on the same quantities.
 # The centred form samples the school effects ``theta`` directly. The non-centred form samples
 # standardised offsets ``z``, and ``theta`` is a Deterministic.
 
+import sys
+
+import matplotlib.pyplot as plt
 import numpy as np
 import pymc as pm
 
@@ -79,3 +82,6 @@ for name, idata in {"centred": centred, "non-centred": noncentred}.items():
     divergences = idata.sample_stats["diverging"].sum().item()
     small = (idata.posterior["tau"] < 0.5).mean().item()
     print(f"{name}: {divergences} divergences, and tau < 0.5 in {small:.1%} of the draws")
+
+if "--show" in sys.argv:
+    plt.show()

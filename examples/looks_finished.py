@@ -8,9 +8,11 @@ Each parameter can pass its own checks while the chains disagree about a combina
 # %%
 # Two posts along a road
 # ----------------------
-# GPS places each of two posts to within 10 metres. A tape says that they are 1.2 metres apart, but
+# GPS places each of two posts to within 10 metres. A tape says that they are one metre apart, but
 # not which comes first. So the posterior has two modes, and we start two chains in each. We set
 # the step size ourselves, because the wild first steps of tuning can throw a chain into either.
+
+import sys
 
 import arviz as az
 import matplotlib.pyplot as plt
@@ -25,13 +27,13 @@ SAMPLING = {"chains": 4, "cores": 1, "random_seed": 1, "quiet": True}
 
 def observe(position):
     pm.Normal("gps", position, 10, observed=[3.0, -2.0])
-    pm.Normal("tape", abs(position[1] - position[0]), 0.15, observed=1.2)
+    pm.Normal("tape", abs(position[1] - position[0]), 0.15, observed=1.0)
 
 
 with pm.Model(coords={"post": ["red", "blue"]}):
     observe(pm.Flat("position", dims="post"))
-    starts = [{"position": np.array([0, 1.2 * side])} for side in (1, -1, 1, -1)]
-    idata = pm.sample(1500, tune=0, step=pm.NUTS(step_scale=0.18), initvals=starts, **SAMPLING)
+    starts = [{"position": np.array([0.0, side])} for side in (1, -1, 1, -1)]
+    idata = pm.sample(2500, tune=0, step=pm.NUTS(step_scale=0.18), initvals=starts, **SAMPLING)
 
 # %%
 # One parameter at a time, all is well
@@ -77,6 +79,9 @@ with pm.Model(coords={"post": ["red", "blue"]}):
     mended = pm.sample(1500, **SAMPLING)
 
 print(mv.stopping_rule(mended, var_names="position", eps=0.1))
+
+if "--show" in sys.argv:
+    plt.show()
 
 # %%
 # Had every chain started on the same side, nothing in the draws would have hinted at the other

@@ -14,6 +14,7 @@ two opening exercises of Kyosuke Bunji's Bayesian statistics lectures at Kobe Un
 # normal draw lies in [-1, 1] with probability 0.6827. Both are means of a yes or no.
 
 import math
+import sys
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -63,3 +64,6 @@ for ax, (name, values) in zip(axes, draws.items(), strict=True):
     ax.axvline(len(values), color="C1", linestyle="--", label="the rule stops")
     ax.set(title=name, xlabel="Draws")
 fig.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
+
+if "--show" in sys.argv:
+    plt.show()

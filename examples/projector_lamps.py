@@ -10,8 +10,6 @@ chain Monte Carlo output*. The data are from Hamada, Wilson, Reese and Martz (20
 Reliability*. Run it with ``python examples/projector_lamps.py``; add ``--show`` for the figures.
 """
 
-# sphinx_gallery_thumbnail_number = 3
-
 # %%
 # The model
 # ---------
@@ -140,8 +138,10 @@ print(f"\nNUTS\n{nuts_verdict}")
 # Beside the paper and ArviZ
 # --------------------------
 # The paper estimates the ESS by batch means, with batches of ``sqrt(n)`` draws. Its figures
-# and ours each come from one random run, so they differ by about 15% for the short run and 8% for
-# the long one. Short batches overstate the ESS of a slow chain, which the default method corrects.
+# and ours each come from one random run, so expect them to differ by some 15% for the short
+# run and 8% for the long one. Short batches overstate the ESS of a slow chain, which the default
+# method corrects.
+#
 # ArviZ's ESS takes each quantity alone. The joint ESS can be below both of its figures, because a
 # combination of the two quantities moves more slowly than either.
 
@@ -161,9 +161,8 @@ def effective_sizes(idata):
 
 sizes = pd.DataFrame({name: effective_sizes(idata) for name, idata in runs.items()})
 sizes.loc["the paper, batch means"] = [1196, 11834, np.nan]
-print(
-    "\nEffective sample sizes", sizes.to_string(float_format="{:,.0f}".format, na_rep="-"), sep="\n"
-)
+print("\nEffective sample sizes")
+print(sizes.to_string(float_format="{:,.0f}".format, na_rep="-", col_space=8))
 
 # %%
 # Beside the exact answers
@@ -215,13 +214,10 @@ print("\nEstimates and their Monte Carlo standard errors", answers.to_string(), 
 # so the ellipse is smaller than the box that separate intervals need for the same guarantee.
 
 ax = mv.plot_confidence_region(long, transform=of_interest)
-ax.plot(exact["MTTF", "mean"], exact["R(1500)", "mean"], "*", color="C3", markersize=10)
-ax.annotate(
-    "exact",
-    (exact["MTTF", "mean"], exact["R(1500)", "mean"]),
-    (-8, -14),
-    textcoords="offset points",
-)
+truth = exact["MTTF", "mean"], exact["R(1500)", "mean"]
+ax.plot(*truth, "*", color="C3", markersize=10)
+ax.annotate("exact", truth, (-12, -14), textcoords="offset points")
+# sphinx_gallery_thumbnail_number = 3
 
 # %%
 # Bands mark the Monte Carlo error of the means and of the ends of the 95% credible intervals.

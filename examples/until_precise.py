@@ -11,6 +11,9 @@ then extends the same chains until the stopping rule is met.
 # ------------
 # The data are simulated, with two correlated predictors.
 
+import sys
+
+import matplotlib.pyplot as plt
 import numpy as np
 import pymc as pm
 
@@ -53,3 +56,6 @@ mv.plot_ess_evolution(idata)
 # digits another run would repeat.
 
 print(mv.simultaneous_intervals(idata, var_names="slope").round(3))
+
+if "--show" in sys.argv:
+    plt.show()
