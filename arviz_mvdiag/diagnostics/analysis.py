@@ -70,11 +70,11 @@ def analyse(trace: Trace, options: Options, checked: bool = False) -> Analysis:
         trace = trace.in_memory(f"method={options['method']!r}")
     units = Units.of(trace)
     if trace.width <= WIDE:
-        analysis = conclude(trace, units, _survey(trace, units, options, checked), options)
+        analysis = conclude(trace, units, survey_of(trace, units, options, checked), options)
     else:
         candidates, varied = screen(trace, units)
         narrow, units = trace.take(candidates), units.take(candidates)
-        part = conclude(narrow, units, _survey(narrow, units, options, checked), options)
+        part = conclude(narrow, units, survey_of(narrow, units, options, checked), options)
         whole = {"selected": trace, "varied": varied, "columns": candidates[part.columns]}
         analysis = Analysis(part.span, part.survey, part.estimate, part.method, **whole)
     if analysis.ess < analysis.span.p < analysis.varied.sum():
@@ -108,7 +108,8 @@ def profile_size(lengths: NDArray) -> int:
     return 2 ** ((int(lengths.max()) - 1) // profile_batches(len(lengths))).bit_length()
 
 
-def _survey(trace: Trace, units: Units, options: Options, checked: bool) -> Survey:
+def survey_of(trace: Trace, units: Units, options: Options, checked: bool) -> Survey:
+    """One pass over the draws, gathering only what the method and the checks need."""
     size = square_size = profile_size(trace.lengths)
     if not methods.is_default(options) and options.get("method") != "initseq":
         fixed = methods.fixed_batch_size(options, trace.lengths)

@@ -20,7 +20,7 @@ _SPREAD_RATIO = 1.25
 # Settled chains that differ by twice the critical t, a score of 4, will not meet by waiting.
 _BEYOND_DOUBT = 4
 # A start is an outlier when its mean square is this many times that of every later batch.
-_START_RATIO = 10
+_START_RATIO = 20
 # The overstatement of log ESS that is worth a refusal: the most error the estimator has elsewhere.
 _UNSEEN = 0.1
 
@@ -45,8 +45,8 @@ def _failing(scores: NDArray) -> tuple[int, ...]:
     return tuple(failed[np.argsort(-scores[failed], kind="stable")].tolist())
 
 
-def _chain(profile: Profile, chain: int) -> str:
-    return profile.chain_label(chain).replace("{", "{{").replace("}", "}}")
+def _chain(profile: Profile, chain: int | np.integer) -> str:
+    return profile.chain_label(int(chain)).replace("{", "{{").replace("}", "}}")
 
 
 def copied_chains(profile: Profile) -> Iterator[Finding]:
@@ -159,11 +159,13 @@ def drift(profile: Profile) -> Iterator[Finding]:
 def unequal_spread(profile: Profile) -> Iterator[Finding]:
     """A spread that differs between chains, or changes along one."""
     centres = profile.location.centres[: profile.span.p]
-    spread = shifts(np.sqrt(profile.mean_squares(centres)), profile.counts)
+    # The square root of a batch's sd is nearly symmetric, but its tails still call for a margin.
+    spread = shifts(np.sqrt(np.sqrt(profile.mean_squares(centres))), profile.counts)
+    margin, ratio = 1.5, np.sqrt(_SPREAD_RATIO)
     own = spread.centres[np.arange(len(centres)), spread.chain]
     others = (spread.centres.sum(axis=1) - own) / max(len(profile.chains) - 1, 1)
-    clear = np.maximum(own, others) > _SPREAD_RATIO * np.minimum(own, others)
-    if failed := _failing(spread.apart * clear):
+    clear = np.maximum(own, others) > ratio * np.minimum(own, others)
+    if failed := _failing(spread.apart * clear / margin):
         worst = failed[0]
         lasting = (clear & spread.settled & (spread.apart > _BEYOND_DOUBT)).any()
         yield Finding(
@@ -174,8 +176,8 @@ def unequal_spread(profile: Profile) -> Iterator[Finding]:
             None if lasting else 2,
             failed,
         )
-    clear = spread.step > (_SPREAD_RATIO - 1) * spread.centres.mean(axis=1)
-    if failed := _failing(spread.moved * clear):
+    clear = spread.step > (ratio - 1) * spread.centres.mean(axis=1)
+    if failed := _failing(spread.moved * clear / margin):
         yield Finding(
             "The spread of {} drifts or jumps along the run, as when a chain gets stuck for a "
             "while. Look at a trace plot.",
@@ -210,11 +212,11 @@ def _about_common_centre(profile: Profile) -> NDArray:
     return profile.mean_squares(profile.location.centres[: profile.span.p].mean(axis=1)[:, None])
 
 
-def slow_series(profile: Profile, times: NDArray) -> Iterator[Finding]:
+def slow_series(profile: Profile, times: NDArray, ess: float) -> Iterator[Finding]:
     """A column or direction with few effective draws, or that outlasts a whole chain."""
     trace = profile.span.trace
     needed = max(MIN_SERIES_ESS, len(trace.lengths))
-    shortfall = needed * times / trace.size
+    shortfall = needed * times / trace.size * profile.is_genuine(ess)
     if failed := _failing(shortfall):
         yield Finding(
             f"Barely explored: {{}} moves so slowly, or drifts so far, that it has about "

@@ -72,8 +72,7 @@ def estimate(span: Span, survey: Survey, options: Options) -> Estimate:
 def _corrected(span: Span, survey: Survey, size: int | None) -> Estimate:
     lengths = span.trace.lengths
     if size is None:
-        assert survey.products is not None
-        levels = survey.products.levels(survey.gram, lengths, span.whitener, fewest_pairs(span.p))
+        levels = survey.levels(lengths, span.whitener, span.p)
     else:
         _check_batches(span, size, fewest_pairs(span.p, first=True) + len(lengths))
         sums = _sums(span, survey, size)

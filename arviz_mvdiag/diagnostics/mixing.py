@@ -11,7 +11,7 @@ from arviz_mvdiag.diagnostics import checks
 from arviz_mvdiag.diagnostics.analysis import Analysis
 from arviz_mvdiag.diagnostics.profile import Profile
 from arviz_mvdiag.errors import MixingWarning
-from arviz_mvdiag.estimators.corrected import fewest_pairs, marginals
+from arviz_mvdiag.estimators.corrected import marginals
 from arviz_mvdiag.wording import listing
 
 
@@ -25,9 +25,7 @@ class Fault(NamedTuple):
 def find_faults(analysis: Analysis) -> tuple[list[Fault], np.ndarray]:
     """The faults of a checked analysis, and the ESS of each kept column on its own."""
     profile, survey, span = Profile.of(analysis), analysis.survey, analysis.span
-    assert survey.products is not None
-    lengths = span.trace.lengths
-    levels = survey.products.levels(survey.gram, lengths, profile.basis, fewest_pairs(1))
+    levels = survey.levels(span.trace.lengths, profile.basis, 1)
     each = marginals(levels, span.trace.size, span.p)
     findings = chain(
         checks.copied_chains(profile),
@@ -36,7 +34,7 @@ def find_faults(analysis: Analysis) -> tuple[list[Fault], np.ndarray]:
         checks.drift(profile),
         checks.unequal_spread(profile),
         checks.heavy_tails(profile, each.times),
-        checks.slow_series(profile, each.times),
+        checks.slow_series(profile, each.times, analysis.ess),
         checks.hidden_correlation(profile, each),
     )
     return _worded(profile, findings), span.trace.size / each.times[: span.p]
@@ -67,6 +65,7 @@ def _worded(profile: Profile, findings: Iterable[checks.Finding]) -> list[Fault]
             if named.isdisjoint(list(loading)[:3]):
                 names.append(("a combination of " if len(loading) > 1 else "") + listing(loading))
                 named.update(loading)
+                break
         if names:
             faults.append(Fault(finding.sentence.format(listing(names, 8)), finding.growth))
     return faults

@@ -8,12 +8,14 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from arviz_mvdiag.diagnostics.analysis import analyse
+from arviz_mvdiag.diagnostics.analysis import Analysis, analyse
+from arviz_mvdiag.diagnostics.columns import varying_columns
 from arviz_mvdiag.diagnostics.efficiency import rhat_from_time
 from arviz_mvdiag.diagnostics.mixing import warn_if_chains_disagree
-from arviz_mvdiag.draws.loading import MAX_COLUMNS, load
+from arviz_mvdiag.draws.loading import load
 from arviz_mvdiag.draws.trace import Trace
 from arviz_mvdiag.errors import (
+    DrawsError,
     NothingVariesError,
     NotPositiveDefiniteError,
     TooFewDrawsError,
@@ -47,44 +49,53 @@ def summary(data: Any, **options: Unpack[Options]) -> pd.DataFrame:
     joint = "joint"
     while joint in parts:
         joint = f"({joint})"
-    last = _row(trace, options, whole=True)
+    whole = _attempt(trace, options)
+    if isinstance(whole, NothingVariesError):
+        raise whole
+    if isinstance(whole, Analysis):
+        warn_if_chains_disagree(whole)
     rows, sizes = {}, []
     for name, part in parts.items():
-        row = dict(last) if len(parts) == 1 else _row(part, options, whole=False)
-        varied = row.pop("varied", np.ones(part.width, bool))
-        try:
-            fits = varied.any() and part.width <= MAX_COLUMNS
-            sizes.append(arviz_ess(part.take(np.flatnonzero(varied))) if fits else np.empty(0))
-        except TooLargeError as error:
-            sizes.append(np.empty(0))
-            row["note"] = row["note"] or str(error)
-        rows[name] = row | _extremes(sizes[-1])
-    rows[joint] = last | _extremes(np.concatenate(sizes))
+        outcome = whole if len(parts) == 1 else _attempt(part, options)
+        sizes.append(_arviz_sizes(part, outcome))
+        rows[name] = _row(outcome) | _extremes(sizes[-1])
+    rows[joint] = _row(whole) | _extremes(np.concatenate(sizes))
     table = pd.DataFrame(list(rows.values()), list(rows), _COLUMNS)
     return table.astype({"p": "Int64", "ess": float, "rhat": float})
 
 
-def _row(trace: Trace, options: Options, whole: bool) -> dict[str, Any]:
+def _attempt(trace: Trace, options: Options) -> Analysis | DrawsError:
+    """The analysis, or an error that another selection of these draws might avoid."""
     try:
-        analysis = analyse(trace, options)
-    except NothingVariesError:
-        if whole:
-            raise
-        return {"p": 0, "note": "constant", "varied": np.zeros(trace.width, bool)}
-    except (TooFewDrawsError, TooLargeError, NotPositiveDefiniteError) as error:
+        return analyse(trace, options)
+    except (NothingVariesError, TooFewDrawsError, TooLargeError, NotPositiveDefiniteError) as error:
         if trace.size - len(trace.lengths) < fewest_pairs(1, first=True):
             raise
-        return {"note": str(error)}
-    if whole:
-        warn_if_chains_disagree(analysis)
-    unused = trace.width - analysis.span.p
+        return error
+
+
+def _row(outcome: Analysis | DrawsError) -> dict[str, Any]:
+    if isinstance(outcome, NothingVariesError):
+        return {"p": 0, "note": "constant"}
+    if isinstance(outcome, DrawsError):
+        return {"note": str(outcome)}
+    trace, unused = outcome.selected, len(outcome.varied) - outcome.span.p
     return {
-        "p": analysis.span.p,
-        "ess": analysis.ess,
-        "rhat": rhat_from_time(trace.size / analysis.ess, trace.lengths.mean()),
+        "p": outcome.span.p,
+        "ess": outcome.ess,
+        "rhat": rhat_from_time(trace.size / outcome.ess, trace.lengths.mean()),
         "note": f"{unused:,} set aside" if unused else "",
-        "varied": analysis.varied,
     }
+
+
+def _arviz_sizes(part: Trace, outcome: Analysis | DrawsError) -> NDArray:
+    """Of the columns that vary; none if there are too many to load."""
+    try:
+        if isinstance(outcome, Analysis):
+            return arviz_ess(part.take(np.flatnonzero(outcome.varied)))
+        return arviz_ess(varying_columns(part)[0])
+    except (NothingVariesError, TooLargeError):
+        return np.empty(0)
 
 
 def _extremes(sizes: NDArray) -> dict[str, float]:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from arviz_mvdiag.diagnostics.analysis import Analysis, profile_size
-from arviz_mvdiag.diagnostics.span import Span
+from arviz_mvdiag.diagnostics.span import Span, standardiser
 from arviz_mvdiag.estimators.batch_sums import regroup
 from arviz_mvdiag.estimators.shifts import Shifts, shifts
 
@@ -46,21 +46,46 @@ class Profile:
         return np.arange(self.counts.max()) < self.counts[:, None]
 
     @cached_property
+    def _segments(self) -> NDArray:
+        """Whitened sums over some 32 stretches of the run, as (chain, stretch, column)."""
+        per_chain = -(-_SEGMENTS // len(self.chains))
+        return regroup(self.sums, -(-self.sums.shape[1] // per_chain)) @ self.span.whitener
+
+    @cached_property
+    def _wandering(self) -> NDArray:
+        return _leading(self._segments.reshape(-1, self.span.p), _DIRECTIONS)
+
+    @cached_property
     def directions(self) -> NDArray:
-        """Whitened unit vectors along which chains, and stretches of chains, differ most."""
+        """Whitened unit vectors along which stretches, and then whole chains, differ most."""
         if self.span.p == 1:
             return np.empty((1, 0))
-        per_chain = -(-_SEGMENTS // len(self.chains))
-        segments = regroup(self.sums, -(-self.sums.shape[1] // per_chain)) @ self.span.whitener
-        between = _leading(segments.sum(axis=1), min(_DIRECTIONS, len(self.chains) - 1))
-        if per_chain == 1:
-            return between
-        return np.hstack([between, _leading(segments.reshape(-1, self.span.p), _DIRECTIONS)])
+        if self._segments.shape[1] == 1:
+            return self._wandering
+        between = _leading(self._segments.sum(axis=1), min(_DIRECTIONS, len(self.chains) - 1))
+        return np.hstack([self._wandering, between])
+
+    def is_genuine(self, ess: float) -> NDArray:
+        """For each series, False if it is a direction that may wander only because it was sought.
+
+        The search always finds some share of the variance between stretches: about the edge of the
+        Marchenko-Pastur law, for draws worth `ess`.
+        """
+        p, stretches = self.span.p, self._segments[..., 0].size
+        genuine = np.arange(self.basis.shape[1]) < p
+        if p > 1:
+            sums = self._segments.reshape(-1, p) @ self._wandering
+            share = (sums**2).sum(axis=0) * stretches / self.span.trace.size**2
+            by_chance = (np.sqrt(p) + np.sqrt(stretches)) ** 2 / ess
+            genuine[p : p + len(share)] = share > min(1.5 * by_chance, 0.7)
+        return genuine
 
     @cached_property
     def basis(self) -> NDArray:
         """The matrix that takes blocks to the series."""
-        return np.hstack([self.span.standardiser(), self.span.whitener @ self.directions])
+        span = self.span
+        columns = standardiser(span.mean, span.kept, span.sd)
+        return np.hstack([columns, span.whitener @ self.directions])
 
     @cached_property
     def means(self) -> NDArray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,22 +47,34 @@ def ordered_draws(label: str, variable: Variable, draws: NDArray) -> NDArray:
     return ordered.astype(float, copy=False)
 
 
-def quantile_of(ordered: NDArray, probabilities: NDArray) -> NDArray:
+def quantile_of(ordered: NDArray, probabilities: NDArray | float) -> NDArray:
     """As ``np.quantile``, for draws that are sorted already."""
-    position = probabilities * (len(ordered) - 1)
+    position = np.asarray(probabilities) * (len(ordered) - 1)
     below = position.astype(int)
     above = np.minimum(below + 1, len(ordered) - 1)
     return ordered[below] + (position - below) * (ordered[above] - ordered[below])
 
 
-def with_indicators(trace: Trace, columns: NDArray, wanted: dict[str, NDArray]) -> Trace:
-    """Add, for each of `columns` and each quantile wanted of it, whether a draw lies below."""
-    indicators, drawn = [], trace.drawn
-    for label, variable, values in each_column(trace.take(columns)):
-        if len(probabilities := wanted[variable.name]):
-            limits = quantile_of(ordered_draws(label, variable, values[drawn]), probabilities)
-            indicators += [
-                Variable(f"{label} ({100 * probability:g}% quantile)", values <= limit)
-                for probability, limit in zip(probabilities, limits, strict=True)
-            ]
-    return replace(trace, variables=[*trace.variables, *indicators])
+class Quantile(NamedTuple):
+    """One quantile of a column, with the column's draws in order."""
+
+    label: str
+    probability: float
+    ordered: NDArray
+
+
+def percentage(probability: float) -> str:
+    """Such as ``2.5%``."""
+    return f"{100 * probability:g}%"
+
+
+def indicators(trace: Trace, wanted: dict[str, NDArray]) -> Iterator[tuple[Quantile, Variable]]:
+    """Each quantile wanted of each column, and a variable that says which draws lie below it."""
+    drawn = trace.drawn
+    chosen = replace(trace, variables=[v for v in trace.variables if len(wanted[v.name])])
+    for label, variable, values in each_column(chosen):
+        ordered = ordered_draws(label, variable, values[drawn])
+        for probability in wanted[variable.name]:
+            name = f"{label} ({percentage(probability)} quantile)"
+            below = Variable(name, values <= quantile_of(ordered, probability))
+            yield Quantile(label, probability, ordered), below

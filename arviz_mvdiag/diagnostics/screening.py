@@ -5,12 +5,13 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from arviz_mvdiag.diagnostics.span import column_moments, too_few_draws
+from arviz_mvdiag.diagnostics.span import check_varies, column_moments, too_few_draws
 from arviz_mvdiag.draws.blocks import scan
 from arviz_mvdiag.draws.trace import Trace
 from arviz_mvdiag.draws.units import Units
 from arviz_mvdiag.errors import TooLargeError
 from arviz_mvdiag.estimators.batch_sums import BatchSums
+from arviz_mvdiag.estimators.products import totals
 from arviz_mvdiag.estimators.rank import independent_columns
 
 WIDE = 1024
@@ -26,17 +27,18 @@ def screen(trace: Trace, units: Units) -> tuple[NDArray, NDArray]:
     """
     for rows in _SKETCH_ROWS:
         size = max(1, trace.size // rows)
-        sketch, totals = _sketch(trace, units, size)
-        mean, variance, floor = column_moments(trace, units, *totals)
-        varying = np.flatnonzero(variance > floor)
+        sketch, moments = _sketch(trace, units, size)
+        mean, variance, floor = column_moments(trace, units, *moments)
+        check_varies(trace, varies := variance > floor)
+        varying = np.flatnonzero(varies)
         capacity = min((len(sketch) - len(trace.lengths) * (size == 1)) // 2, MAX_DIMENSION)
         kept = _spanning(sketch, mean, floor, varying, capacity)
         if len(kept) <= capacity:
-            return kept, variance > floor
+            return kept, varies
         if size == 1 and capacity < MAX_DIMENSION:
             raise too_few_draws(trace, len(kept), len(varying))
         if len(varying) <= min(rows, MAX_DIMENSION):
-            return varying, variance > floor
+            return varying, varies
     raise TooLargeError(
         f"The selection has more than {MAX_DIMENSION:,} independent columns, which is the limit. "
         "Choose the quantities of interest with var_names or coords."
@@ -52,7 +54,7 @@ def _sketch(trace: Trace, units: Units, size: int) -> tuple[NDArray, NDArray]:
 
 class _Sketch:
     def __init__(self, block: NDArray, start: int, size: int) -> None:
-        self.totals = np.array([block.sum(axis=(0, 1)), np.einsum("ckp,ckp->p", block, block)])
+        self.totals = totals(block)
         # A chirp is as good as random here, and is the same however the draws are cut into blocks.
         weights = np.cos(np.arange(start, start + block.shape[1], dtype=float) ** 2)
         block *= weights[:, None] * np.sqrt(2 / size)

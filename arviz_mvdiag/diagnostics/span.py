@@ -33,7 +33,7 @@ class Span:
     def of(cls, trace: Trace, units: Units, gram: NDArray) -> "Span":
         """From the products of blocks, whose last column is 1."""
         mean, variance, floor = column_moments(trace, units, gram[-1], gram.diagonal())
-        varies = variance > floor
+        check_varies(trace, varies := variance > floor)
         cov = (gram[:-1, :-1] - gram[-1, :-1] * mean[:, None]) / (trace.size - 1)
         varying = np.flatnonzero(varies)
         among = cov if varies.all() else cov[np.ix_(varying, varying)]
@@ -68,13 +68,6 @@ class Span:
         """Between each kept column (row) and each whitened one: it undoes the whitening."""
         return self.cov[self.kept] @ self.whitener[:-1] / self.sd[:, None]
 
-    def standardiser(self) -> NDArray:
-        """The matrix that takes blocks to the kept columns, with mean 0 and variance 1."""
-        matrix = np.zeros_like(self.whitener)
-        matrix[self.kept, np.arange(self.p)] = 1 / self.sd
-        matrix[-1] = -self.mean[self.kept] / self.sd
-        return matrix
-
     def loadings(self, directions: NDArray) -> list[dict[str, float]]:
         """For each whitened unit vector (column), the weights of the columns that mostly make it.
 
@@ -92,6 +85,14 @@ class Span:
         return result
 
 
+def standardiser(mean: NDArray, columns: NDArray, sd: NDArray) -> NDArray:
+    """The matrix that takes blocks to `columns`, centred and divided by their `sd`."""
+    matrix = np.zeros((len(mean) + 1, len(columns)))
+    matrix[columns, np.arange(len(columns))] = 1 / sd
+    matrix[-1] = -mean[columns] / sd
+    return matrix
+
+
 def column_moments(
     trace: Trace, units: Units, sums: NDArray, squares: NDArray
 ) -> tuple[NDArray, NDArray, NDArray]:
@@ -106,14 +107,17 @@ def column_moments(
         )
     mean = sums / trace.size
     variance = squares / trace.size - mean**2
-    floor = noise_floor(variance, mean, *units.noise_terms())
-    if not (variance > floor).any():
+    return mean, variance, noise_floor(variance, mean, *units.noise_terms())
+
+
+def check_varies(trace: Trace, varies: NDArray) -> None:
+    """Raise unless some column `varies`."""
+    if not varies.any():
         raise NothingVariesError(
             f"Nothing varies: {listing(trace.labels)} never changed in "
             f"{counted(trace.size, 'draw')}. If these are free parameters the sampler is stuck; "
             "otherwise select other variables."
         )
-    return mean, variance, floor
 
 
 def too_few_draws(trace: Trace, p: int, at_most: int) -> TooFewDrawsError:

@@ -1,5 +1,6 @@
 """The stopping rule of Vats, Flegal and Jones, guarded by the mixing checks."""
 
+from dataclasses import replace
 from math import ceil
 from typing import Any, Unpack
 
@@ -7,7 +8,7 @@ from arviz_mvdiag.diagnostics.analysis import Analysis, analyse
 from arviz_mvdiag.diagnostics.efficiency import rhat_from_time
 from arviz_mvdiag.diagnostics.mixing import Fault, find_faults
 from arviz_mvdiag.diagnostics.precision import achieved_eps, min_ess, target_rhat
-from arviz_mvdiag.diagnostics.quantiles import probabilities_by_variable, with_indicators
+from arviz_mvdiag.diagnostics.quantiles import indicators, probabilities_by_variable
 from arviz_mvdiag.diagnostics.verdict import Verdict
 from arviz_mvdiag.draws.loading import load
 from arviz_mvdiag.draws.trace import Trace
@@ -55,7 +56,8 @@ def checked_analysis(trace: Trace, quantiles: Quantiles, options: Options) -> An
     wanted = probabilities_by_variable(trace, quantiles)
     if any(map(len, wanted.values())):
         trace = trace.in_memory("quantiles")
-        trace = with_indicators(trace, analyse(trace, {}).columns, wanted)
+        below = [v for _, v in indicators(trace.take(analyse(trace, {}).columns), wanted)]
+        trace = replace(trace, variables=[*trace.variables, *below])
     return analyse(trace, options, checked=True)
 
 

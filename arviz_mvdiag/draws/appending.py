@@ -68,4 +68,4 @@ def appended(earlier: Trace | None, block: Trace) -> Trace:
         for at, variable in enumerate(template.variables)
     ]
     lengths = np.sum([trace.lengths for trace in traces], axis=0)
-    return Trace(variables, lengths, partial(tuple, (list(block.ticks()[0]), range(lengths[0]))))
+    return Trace(variables, lengths, partial(list, [list(block.ticks()[0]), range(lengths[0])]))

@@ -25,13 +25,7 @@ class Trace:
 
     variables: Sequence[Variable]
     lengths: NDArray
-    ticks: Callable[[], tuple[Any, Any]] = field(repr=False)
-
-    @classmethod
-    def of(cls, name: str, values: NDArray, lengths: NDArray) -> "Trace":
-        """A trace of one (chain, draw, ...) array."""
-        chains, draws = values.shape[:2]
-        return cls([Variable(name, values)], lengths, lambda: (range(chains), range(draws)))
+    ticks: Callable[[], Sequence[Any]] = field(repr=False)
 
     @cached_property
     def offsets(self) -> list[int]:
@@ -62,10 +56,6 @@ class Trace:
     def drawn(self) -> NDArray:
         """A (chain, draw) mask that is False on padding."""
         return np.arange(self.lengths.max()) < self.lengths[:, None]
-
-    def owner(self, column: int) -> Variable:
-        """The variable that a column belongs to."""
-        return self.variables[np.searchsorted(self.offsets, column, side="right") - 1]
 
     def take(self, columns: NDArray) -> "Trace":
         """Only these columns, which are in increasing order."""

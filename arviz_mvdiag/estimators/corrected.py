@@ -42,21 +42,21 @@ class _Fits(NamedTuple):
 
 def corrected(levels: Iterable[Level], draws: int) -> Estimate:
     """Sigma from the `levels` of whitened draws."""
-    sizes, pairs, covs, lag_covs = map(np.array, zip(*levels, strict=True))
+    sizes, pairs, covs, lag_covs, tilts = map(np.array, zip(*levels, strict=True))
     p = covs.shape[-1]
     covs += _RIDGE * np.eye(p)
     # Losing one pair's worth of correlation keeps Sigma finite on stuck chains.
     lag_covs *= (1 - 1 / pairs)[:, None, None]
-    transitions = np.linalg.solve(covs, lag_covs.mT).mT
-    gains = np.linalg.inv(np.eye(p) - transitions)
-    forward = gains @ covs
-    sigmas = forward + forward.mT - covs
+    precisions, gains = np.linalg.inv(covs), np.linalg.inv(covs - lag_covs)
+    # With the tilt this is the mean of the forward and backward fits, each positive definite.
+    half = covs @ ((gains + gains.mT) @ covs + (gains - gains.mT) @ tilts)
+    sigmas = (half + half.mT) / 2 - covs
     fits = _Fits(
         sizes,
         pairs,
         np.linalg.slogdet(sigmas)[1] / p,
-        np.trace(transitions, axis1=1, axis2=2) / p,
-        np.trace(gains, axis1=1, axis2=2) / p - 1,
+        np.einsum("lij,lij->l", lag_covs, precisions) / p,
+        np.einsum("lij,lij->l", covs, gains) / p - 1,
     )
     log_det, weights = _weigh(_unbiased(fits, p), fits, p)
     lambda_bias = _lambda_bias(fits, p, draws)
@@ -64,12 +64,12 @@ def corrected(levels: Iterable[Level], draws: int) -> Estimate:
     best = int(weights.argmax())
     sigma = sigmas[best]
     if sizes[best] > 1:
-        damping = np.eye(p) - _overlap(fits, p)[best] * transitions[best]
+        damping = np.eye(p) - _overlap(fits, p)[best] * lag_covs[best] @ precisions[best]
         sigma = damping @ sigma @ damping.T
     # Sharing Lambda's bias leaves the ratio of their determinants, the ESS, unbiased.
     sigma = sigma * np.exp(log_det + lambda_bias - np.linalg.slogdet(sigma)[1] / p)
     # The p / 3 matches the quantiles of simulated regions, which are lighter than Wishart's.
-    dof = max(_dof(fits)[best] + p / 3, p + 1)
+    dof = max(_dof(fits, p)[best] + p / 3, p + 1)
     scale = np.exp(wishart_bias(dof, p) - lambda_bias)
     return Estimate((sigma + sigma.T) / 2, dof, int(sizes[best]), float(scale))
 
@@ -93,7 +93,7 @@ def marginals(levels: Iterable[Level], draws: int, p: int) -> Marginals:
     fits = _Fits(sizes, pairs, log_det, r, r / (1 - r))
     by_level = _unbiased(fits, 1)
     log_times, weights = _weigh(by_level, fits, 1)
-    dof = np.take_along_axis(_dof(fits), weights.argmax(axis=1)[:, None], axis=1)[:, 0]
+    dof = np.take_along_axis(_dof(fits, 1), weights.argmax(axis=1)[:, None], axis=1)[:, 0]
     shared = max(1, np.count_nonzero(pairs >= fewest_pairs(p)))
     seen = _weigh(by_level[:, :shared], _Fits(*(x[..., :shared] for x in fits)), 1)[0]
     times = np.exp(log_times + _lambda_bias(fits, 1, draws))
@@ -158,6 +158,8 @@ def _weigh(log_dets: NDArray, fits: _Fits, p: int) -> tuple[NDArray, NDArray]:
     return (weights * further).sum(axis=-1), weights
 
 
-def _dof(fits: _Fits) -> NDArray:
+def _dof(fits: _Fits, p: int) -> NDArray:
     """The degrees of freedom of a Wishart matrix that is as noisy as Sigma at each level."""
-    return fits.pairs / np.maximum(3 + 4 * fits.all_lags, 1.5)
+    c = _overlap(fits, p)
+    damping = (1 - c) / (1 - c * fits.lag_one)
+    return fits.pairs / np.maximum(1 + 2 * (1 + 2 * fits.all_lags) * damping**2, 1.5)

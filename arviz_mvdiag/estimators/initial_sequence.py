@@ -17,7 +17,7 @@ def initial_sequence(chains: list[NDArray]) -> Estimate:
     `chains` are centred (draw, column) arrays.
     """
     draws = sum(map(len, chains))
-    total = -sum(map(square, chains)) / draws
+    total = -np.sum([square(chain) for chain in chains], axis=0) / draws
     best, best_log_det, lags = total, None, 0
     for pair in _lag_pairs(chains):
         total = total + (pair + pair.T) / draws

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from arviz_mvdiag.estimators.products import cross, square, stack_chains
+from arviz_mvdiag.estimators.products import cross, stack_chains
 
 
 def _halve(rows: NDArray) -> tuple[NDArray, NDArray, NDArray]:
@@ -89,17 +89,21 @@ class Ladder:
     def closed(self) -> "Products":
         """The products, as if the chains ended here."""
         ladder = self.extended(self.top[0][:, :0], closing=True)
-        rungs = [(r.within, r.between, np.concatenate([r.first, r.last])) for r in ladder.rungs]
+        rungs = [(r.within, r.between, np.hstack([r.first, r.last])) for r in ladder.rungs]
         return Products(rungs, [np.concatenate(ladder.top, axis=1)])
 
 
 class Level(NamedTuple):
-    """Batch means of one size: `size` times their covariances at lags 0 and 1."""
+    """Batch means of one size: `size` times their covariances at lags 0 and 1.
+
+    The later members of the pairs have covariance ``cov + tilt``, and the earlier ``cov - tilt``.
+    """
 
     size: int
     pairs: float
     cov: NDArray
     lag_cov: NDArray
+    tilt: NDArray
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,23 +134,21 @@ class Products:
         ends = np.minimum(sizes, lengths) + (lengths - 1) % sizes + 1
         weights = (lengths - ends / 2).sum(axis=1)
         pairs = weights / sizes[:, 0]
-        count = max(1, np.count_nonzero((pairs >= fewest) & (2 * sizes[:, 0] <= lengths.max())))
+        usable = (pairs >= fewest) & (2 * sizes[:, 0] <= lengths.max())
         top = None
         gram = basis.T @ gram @ basis
-        for depth in range(count):
+        for depth in range(max(1, int(usable.sum()))):
             if depth < len(self.rungs):
                 within, between, edges = self.rungs[depth]
                 within, between = basis.T @ within @ basis, basis.T @ between @ basis
-                edges = edges[:, 0] @ basis
+                first, last = edges[:, 0] @ basis, edges[:, 1] @ basis
             else:
                 if top is None:
                     top = stack_chains([rows @ basis for rows in self.tops])
-                last = top[np.arange(len(top)), (lengths - 1) // sizes[depth]]
-                edges = np.concatenate([top[:, 0], last])
+                first, last = top[:, 0], top[np.arange(len(top)), (lengths - 1) // sizes[depth]]
                 within, between, halved = _halve(top)
                 top = np.concatenate([halved, top[:, 2 * halved.shape[1] :]], axis=1)
-            cov = (gram - square(edges) / 2) / weights[depth]
-            yield Level(
-                int(sizes[depth, 0]), pairs[depth], cov, (within + between) / weights[depth]
-            )
+            first, last = first.T @ (first / 2), last.T @ (last / 2)
+            moments = (gram - first - last, within + between, last - first)
+            yield Level(int(sizes[depth, 0]), pairs[depth], *(x / weights[depth] for x in moments))
             gram = gram + within + within.T

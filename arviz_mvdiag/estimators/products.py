@@ -1,19 +1,29 @@
 """Sums of outer products over rows of shape (chain, row, column)."""
 
+from math import prod
+
 import numpy as np
 from numpy.typing import NDArray
 
 
 def cross(left: NDArray, right: NDArray) -> NDArray:
     """The sum of left[c, k] right[c, k]' over chains c and rows k."""
-    width = left.shape[-1]
-    return left.reshape(-1, width).T @ right.reshape(-1, width)
+    return _flat(left).T @ _flat(right)
 
 
 def square(rows: NDArray) -> NDArray:
     """``cross(rows, rows)``, at half the cost."""
-    flat = rows.reshape(-1, rows.shape[-1])
+    flat = _flat(rows)
     return flat.T @ flat
+
+
+def totals(rows: NDArray) -> NDArray:
+    """Each column's sum, and its sum of squares."""
+    return np.array([rows.sum(axis=(0, 1)), np.einsum("ckp,ckp->p", rows, rows)])
+
+
+def _flat(rows: NDArray) -> NDArray:
+    return rows.reshape(prod(rows.shape[:-1]), rows.shape[-1])
 
 
 def stack_chains(groups: list[NDArray]) -> NDArray:

@@ -1,6 +1,6 @@
 """Everything that one pass over the draws gathers."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any
 
@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from arviz_mvdiag.estimators.batch_sums import BatchSums, regroup
-from arviz_mvdiag.estimators.ladder import Ladder, Products
+from arviz_mvdiag.estimators.corrected import fewest_pairs
+from arviz_mvdiag.estimators.ladder import Ladder, Level, Products
 from arviz_mvdiag.estimators.products import square, stack_chains
 
 
@@ -86,6 +87,11 @@ class Survey:
                 products = closed if products is None else products + closed
         stacked = stack_chains(squares) if squares else None
         return cls(gram, tally.sums.size, stack_chains(sums), stacked, products)
+
+    def levels(self, lengths: NDArray, basis: NDArray, p: int) -> Iterator[Level]:
+        """The ladder's levels for ``block @ basis``, as far as they can support `p` dimensions."""
+        assert self.products is not None
+        return self.products.levels(self.gram, lengths, basis, fewest_pairs(p))
 
     def batches(self, size: int) -> NDArray:
         """The sums in batches of `size`, a multiple of the survey's own."""

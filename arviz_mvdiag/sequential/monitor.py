@@ -154,6 +154,7 @@ class Monitor:
         )
 
 
+@np.errstate(over="ignore", invalid="ignore")  # reported by name when the sums are judged
 def _tallied(run: _Run, new: Trace) -> _Run:
     """Add `new` to the running sums, and merge them down to a bounded size."""
     pieces = [variable.values[:, : new.lengths[0]] for variable in new.variables]

@@ -1,0 +1,73 @@
+"""Runs that must be refused, and sound ones that must not.
+
+Each fault takes (rng, draws, p) and spoils column 0, or a direction, of otherwise sound chains.
+"""
+
+import numpy as np
+
+from tests.known_chains import CASES, ar1, lognormal, rotated_ar1
+
+
+def sound(rng, draws, p, chains=4):
+    return ar1(rng, np.linspace(0.3, -0.2, p), chains, draws)
+
+
+def hidden(x, rng):
+    """Spread column 0 over all columns, beneath directions of far greater variance."""
+    p = x.shape[-1]
+    return (x * np.r_[0.01, np.ones(p - 1)]) @ np.linalg.qr(rng.standard_normal((p, p)))[0]
+
+
+def _spoil(change, chains=4):
+    def fault(rng, draws, p):
+        x = sound(rng, draws * 4 // chains, p, chains)
+        x[..., 0] = change(x[..., 0].copy(), np.linspace(0, 1, x.shape[1]), rng)
+        return x
+
+    return fault
+
+
+def _hide(fault):
+    return lambda rng, draws, p: hidden(fault(rng, draws, p), rng)
+
+
+FIRST = np.array([[1], [0], [0], [0]])
+HALF = np.array([[1], [1], [0], [0]])
+
+IN_A_COLUMN = {
+    "modes 10 sd apart": _spoil(lambda x, t, rng: x + 10 * HALF),
+    "one chain 1 sd off": _spoil(lambda x, t, rng: x + FIRST),
+    "one chain 0.3 sd off": _spoil(lambda x, t, rng: x + 0.3 * FIRST),
+    "one chain stuck at the mean": _spoil(lambda x, t, rng: x * (1 - FIRST)),
+    "one chain stuck halfway": _spoil(lambda x, t, rng: np.where(FIRST * (t > 0.5), 0, x)),
+    "one chain 1.5 times wider": _spoil(lambda x, t, rng: x * (1 + 0.5 * FIRST)),
+    "one chain half as wide": _spoil(lambda x, t, rng: x * (1 - 0.5 * FIRST)),
+    "drift of 0.5 sd": _spoil(lambda x, t, rng: x + 0.5 * t),
+    "drift of 1 sd in one chain of four": _spoil(lambda x, t, rng: x + t * FIRST),
+    "drift of 0.5 sd, single chain": _spoil(lambda x, t, rng: x + 0.5 * t, chains=1),
+    "drift of 5 sd, single chain": _spoil(lambda x, t, rng: x + 5 * t, chains=1),
+    "late jump of 1 sd in one chain of four": _spoil(lambda x, t, rng: x + FIRST * (t > 0.9)),
+    "jump of 0.5 sd, single chain": _spoil(lambda x, t, rng: x + 0.5 * (t > 0.3), chains=1),
+    "warm-up left in": _spoil(lambda x, t, rng: x + 10 * 0.98 ** np.arange(len(t))),
+    # The coefficient is 0.999 for 5,000 draws.
+    "AR(1) with 10 effective draws": _spoil(
+        lambda x, t, rng: ar1(rng, [1 - 5 / len(t)], *x.shape)[..., 0]
+    ),
+    "Cauchy tails": _spoil(lambda x, t, rng: rng.standard_cauchy(x.shape)),
+}
+IN_A_DIRECTION = {
+    f"{name}, hidden": _hide(IN_A_COLUMN[name])
+    for name in (
+        "modes 10 sd apart",
+        "one chain 1 sd off",
+        "drift of 1 sd in one chain of four",
+        "AR(1) with 10 effective draws",
+    )
+}
+FAULTS = IN_A_COLUMN | IN_A_DIRECTION
+
+SOUND = {name: (process, chains) for name, (process, chains, _) in CASES.items()} | {
+    "iid p1": (rotated_ar1([0]), 1),
+    "lognormal p50, sigma 1": (lognormal(np.linspace(0, 0.7, 50), 1.0), 4),
+    "very short p3": (rotated_ar1([0.2, 0.5, 0.8]), 1000),
+}

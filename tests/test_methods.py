@@ -1,0 +1,89 @@
+"""The selectable methods on several chains, against their definitions written out plainly."""
+
+import numpy as np
+import pytest
+
+import arviz_mvdiag as mv
+from tests.known_chains import rotated_ar1
+
+
+def autocovariance(chains, lag):
+    return sum(c[: len(c) - lag].T @ c[lag:] for c in chains if lag < len(c)) / sum(
+        map(len, chains)
+    )
+
+
+def by_definition(chains, method, b):
+    if method == "bm":
+        means = [c[k * b : (k + 1) * b].mean(0) for c in chains for k in range(len(c) // b)]
+        return b * sum(np.outer(y, y) for y in means) / (len(means) - 1)
+    if method == "obm":
+        means = [c[k : k + b].mean(0) for c in chains for k in range(len(c) - b + 1)]
+        return b * sum(np.outer(y, y) for y in means) / sum(map(len, chains))
+    lags = np.arange(b)
+    weights = 1 - lags / b if method == "bartlett" else (1 + np.cos(np.pi * lags / b)) / 2
+    half = sum(weight * autocovariance(chains, lag) for lag, weight in enumerate(weights))
+    return half + half.T - autocovariance(chains, 0)
+
+
+def centred(chains):
+    return [chain - np.concatenate(chains).mean(axis=0) for chain in chains]
+
+
+@pytest.mark.parametrize("method", ["bm", "obm", "bartlett", "tukey"])
+@pytest.mark.parametrize("lugsail", [1, 3])
+@pytest.mark.parametrize("lengths", [(1000,) * 4, (1000, 777, 1000, 301)])
+def test_windowed_methods(x, method, lugsail, lengths):
+    chains = [chain[:length] for chain, length in zip(x, lengths, strict=True)]
+    expected = by_definition(centred(chains), method, 23)
+    if lugsail > 1:
+        expected = 2 * expected - by_definition(centred(chains), method, 23 // lugsail)
+    found = mv.asymptotic_cov(chains, method=method, batch_size=23, lugsail=lugsail)
+    np.testing.assert_allclose(found, expected, 1e-9)
+
+
+@pytest.mark.parametrize("phi", [[0.5, 0.2], [0.995, 0.99]])
+def test_initial_sequence(rng, phi):
+    x = rotated_ar1(phi).sample(rng, 3, 9001)
+    chains = centred(list(x))
+    total, best = -autocovariance(chains, 0), None
+    for lag in range(0, 9000, 2):
+        pair = autocovariance(chains, lag) + autocovariance(chains, lag + 1)
+        total = total + pair + pair.T
+        if best is not None and np.linalg.det(total) <= np.linalg.det(best):
+            break
+        if best is not None or np.linalg.eigvalsh(total)[0] > 0:
+            best = total
+    np.testing.assert_allclose(mv.asymptotic_cov(x, method="initseq"), best, 1e-9)
+
+
+def test_batch_means_across_many_blocks(rng):
+    x = rotated_ar1([0.5] * 6).sample(rng, 2, 70_001)
+    expected = by_definition(centred(list(x)), "bm", 264)
+    np.testing.assert_allclose(mv.asymptotic_cov(x, method="bm", batch_size="sqrt"), expected, 1e-9)
+
+
+def test_chosen_batch_size_follows_the_correlation_and_not_the_units(rng):
+    fast, slow = (rotated_ar1([phi] * 3).sample(rng, 4, 10_000) for phi in (0, 0.97))
+    sizes = [
+        mv.stopping_rule(x, method="bm").batch_size for x in (fast, slow, slow * [1e6, 1, 1e-6])
+    ]
+    assert 4 * sizes[0] <= sizes[1] == sizes[2]
+
+
+def test_corrected_takes_a_fixed_batch_size(rng):
+    process = rotated_ar1([0.9, 0.8, 0.5])
+    verdict = mv.stopping_rule(process.sample(rng, 4, 20_000), batch_size=10)
+    assert verdict.batch_size == 10
+    assert verdict.ess == pytest.approx(80_000 * process.efficiency, rel=0.08)
+
+
+def test_an_indefinite_estimate_is_an_error_and_not_another_method(rng):
+    x = rotated_ar1([-0.9] * 3).sample(rng, 1, 2000)
+    with pytest.raises(mv.NotPositiveDefiniteError, match="lugsail=1"):
+        mv.ess(x, method="bm", batch_size=4, lugsail=3)
+
+
+def test_too_few_batches_says_what_to_change(rng):
+    with pytest.raises(mv.TooFewDrawsError, match="Lower batch_size"):
+        mv.ess(rng.standard_normal((4, 1000, 300)), method="bm", batch_size="sqrt")
