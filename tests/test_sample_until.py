@@ -291,7 +291,7 @@ def test_ctrl_c_returns_every_chain(plain, cores):
         trace = walk(plain, UNREACHABLE, hook=press, cores=cores)
     chains, draws = sizes(trace)
     assert chains == 3
-    assert draws >= 256  # the last check before the signal
+    assert draws >= 128  # the last check before the signal
     assert sampling_record(trace).verdict.draws == draws
     with pytest.warns(RuleNotMetWarning):
         assert_same_trace(trace, walk(plain, UNREACHABLE, max_draws=draws))
@@ -353,7 +353,7 @@ def test_an_error_in_nutpie_keeps_the_draws():
 def test_a_worker_that_dies_keeps_the_draws(plain):
     with pytest.raises(RuntimeError, match="exit code 7") as caught:
         walk(plain, UNREACHABLE, hook=lambda step: step.count == 400 and os._exit(7), cores=2)
-    assert sizes(caught.value.idata)[1] >= 256
+    assert sizes(caught.value.idata)[1] >= 128
 
 
 def test_an_error_in_transform_keeps_the_draws(plain):

@@ -28,7 +28,7 @@ def test_only_lasting_bad_signs_are_hopeless():
 
     assert is_hopeless(stuck(1024, 2048, 4096, 8192))
     assert not is_hopeless(stuck(32, 64, 128, 256, 512, 1024, 2048, 4096))
-    assert not is_hopeless([*stuck(1024), Check(2048, 10**6, ()), *stuck(4096, 8192)])
+    assert not is_hopeless([*stuck(1500), Check(2048, 10**6, ()), *stuck(4096, 8192)])
     assert not is_hopeless([*stuck(1024, 8192), Check(16384, 10**6, ())])
 
 

@@ -16,10 +16,16 @@ from pymc.stats.convergence import log_warnings, warn_divergences
 
 from arviz_mvdiag.sequential.sampler import Sampler, Trace
 
-SHORTEST_WAIT = 0.01
+SHORTEST_WAIT = 0.02
+SHARE_OF_FORECAST = 0.8
 REFRESH_SECONDS = 0.2
 # Every look copies the whole trace, so looks are spaced by a multiple of their cost.
 WAIT_PER_LOOK = 20
+# nutpie reports a failed chain only when all the others have finished. One that stands still
+# for this long, while another makes this many draws, has failed.
+STALL_SECONDS = 5
+STALL_DRAWS = 5000
+FAILED = "A nutpie chain failed, and printed why to stderr."
 
 
 @contextmanager
@@ -30,7 +36,7 @@ def _panics_as_errors() -> Iterator[None]:
     except BaseException as error:
         if type(error).__name__ != "PanicException":  # the class cannot be imported
             raise
-        raise RuntimeError("A nutpie chain failed, and printed why to stderr.") from error
+        raise RuntimeError(FAILED) from error
 
 
 class NutpieSampler(Sampler):
@@ -50,6 +56,7 @@ class NutpieSampler(Sampler):
         self._tables: list[Any] = []
         self._stats: list[Any] = []
         self._seconds_run = self._look_seconds = 0.0
+        self._last_move = (0, 0, 0.0)  # the shortest chain, the longest, and the seconds run
         brief = {"draws": 1, "tune": 1, "maxdepth": 1, "save_warmup": False, "progress_bar": False}
         with warnings.catch_warnings(action="ignore"):  # ArviZ remarks on so short a trace
             preview = nutpie.sample(compiled, chains=self._chains, seed=settings["seed"], **brief)
@@ -76,10 +83,11 @@ class NutpieSampler(Sampler):
         remaining = self.tune + draws - self.iterations
         forecast = remaining * self._seconds_run / max(self.iterations, 1)
         longest = max(REFRESH_SECONDS, WAIT_PER_LOOK * self._look_seconds)
-        wait = max(SHORTEST_WAIT, min(forecast / 2, longest, seconds))
+        wait = max(SHORTEST_WAIT, min(SHARE_OF_FORECAST * forecast, longest, seconds))
         time.sleep(wait)
-        self._seconds_run += wait
         self._look()
+        self._seconds_run += wait + self._look_seconds
+        self._check_all_move()
         if self.draws >= draws:
             self._job.pause()
         else:
@@ -115,6 +123,14 @@ class NutpieSampler(Sampler):
 
     def log_warnings(self, trace: Trace) -> None:
         log_warnings(warn_divergences(trace))
+
+    def _check_all_move(self) -> None:
+        longest = max((table.num_rows for table in self._tables), default=0)
+        shortest_then, longest_then, then = self._last_move
+        if self.iterations > shortest_then:
+            self._last_move = (self.iterations, longest, self._seconds_run)
+        elif longest - longest_then > STALL_DRAWS and self._seconds_run - then > STALL_SECONDS:
+            raise RuntimeError(FAILED)
 
     def _look(self) -> None:
         began = time.monotonic()

@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from threadpoolctl import ThreadpoolController
+
 from arviz_mvdiag.sequential.interrupts import Interrupts
 from arviz_mvdiag.sequential.progress import Bar, Status
 from arviz_mvdiag.sequential.record import Ending
@@ -38,6 +40,7 @@ class Run:
     error: BaseException | None = field(default=None, init=False)
     draws: int = field(default=0, init=False)
     _deadline: float = field(default=math.inf, init=False)
+    _blas: ThreadpoolController = field(default_factory=ThreadpoolController, init=False)
 
     def drive(self, sampler: Sampler) -> int:
         """Sample to the end and return the draws to keep. An error is kept, not raised."""
@@ -79,12 +82,17 @@ class Run:
             if (seconds := self._deadline - time.monotonic()) <= 0:
                 return "max_seconds"
             self.sampler.advance(length, seconds)
-        self.checks.append(check := self.rule.check(self.sampler, length))
-        if check.stop:
+        self._check(length)
+        if self.checks[-1].stop:
             return "rule_met"
         if is_hopeless(self.checks):
             return "not_mixing"
         return "max_draws" if length == self.max_draws else None
+
+    def _check(self, draws: int) -> None:
+        # On matrices this small, BLAS threads lose more in waiting for a core than they gain.
+        with self._blas.limit(limits=1, user_api="blas"):
+            self.checks.append(self.rule.check(self.sampler, draws))
 
     def _settle(self) -> None:
         """Fix the length of the trace, and see that the last check describes it."""
@@ -93,7 +101,7 @@ class Run:
         on_schedule = self.ended in ("rule_met", "not_mixing", "max_draws")
         self.draws = checked if on_schedule else self.sampler.draws
         if self.draws > checked and self.error is None:
-            self._attempt(lambda: self.checks.append(self.rule.check(self.sampler, self.draws)))
+            self._attempt(lambda: self._check(self.draws))
 
     def _status(self, draws: int) -> Status:
         check = self.checks[-1] if self.checks else None

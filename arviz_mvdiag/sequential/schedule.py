@@ -10,12 +10,13 @@ from arviz_mvdiag.diagnostics.verdict import Verdict
 FIRST_CHECK = 32
 MIN_GROWTH = 1.02
 MAX_GROWTH = 2
+EARLY_GROWTH = 4
 # The forecast is noisy, and draws past the first length that would do are wasted.
 SHARE_OF_FORECAST = 0.6
 # A slow but sound sampler looks stuck at first. Bad signs count from this length on,
 # and must last while the run grows by this factor.
-GRACE_DRAWS = 1000
-PATIENCE = 8
+GRACE_DRAWS = 1500
+PATIENCE = 4
 # A parameter that wanders without bound always seems to need just a longer run. It shows as
 # only a handful of effective draws, however long the run is.
 WANDERING_DRAWS = 30_000
@@ -44,13 +45,11 @@ def next_length(checks: Sequence[Check]) -> int:
     longest = MAX_GROWTH * last.draws
     if last.verdict is None or last.draws_needed is None:
         return longest
-    length = max(
-        MIN_GROWTH * last.draws,
-        last.draws + SHARE_OF_FORECAST * (last.draws_needed - last.draws),
-        # The rule never holds on fewer draws than its target.
-        last.verdict.min_ess / last.verdict.chains,
-    )
-    return min(math.ceil(length), longest)
+    gap = last.draws_needed - last.draws
+    step = max(MIN_GROWTH * last.draws, last.draws + SHARE_OF_FORECAST * gap)
+    # The rule never holds on fewer draws than its target, so checks before that can be sparse.
+    leap = min(last.verdict.min_ess / last.verdict.chains, EARLY_GROWTH * last.draws)
+    return math.ceil(max(min(step, longest), leap))
 
 
 def is_hopeless(checks: Sequence[Check]) -> bool:

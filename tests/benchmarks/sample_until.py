@@ -125,8 +125,8 @@ def compiled_metropolis() -> dict[str, Any]:
 
 
 def one_run(seed: int) -> tuple[float, ...]:
-    settings = {"chains": 2, "cores": 1, "tune": 300, "quiet": True, "random_seed": seed}
-    trace = sample_until(0.15, **settings, **compiled_metropolis())
+    settings = {"chains": 2, "cores": 1, "tune": 200, "quiet": True, "random_seed": seed}
+    trace = sample_until(0.2, **settings, **compiled_metropolis())
     mean, sd = np.array([(law.mean(), law.std()) for law in TRUTH]).T
     covered = mv.confidence_region(trace).contains({"rate": mean[:2], "share": mean[2]})
     draws = np.dstack([trace["posterior"]["rate"], trace["posterior"]["share"]])
@@ -147,7 +147,7 @@ def coverage(runs: int) -> None:
 
 def quieten() -> None:
     logging.getLogger("pymc").setLevel(logging.CRITICAL)
-    warnings.simplefilter("ignore", FutureWarning)
+    warnings.filterwarnings("ignore", module="pymc|arviz$")
 
 
 if __name__ == "__main__":
