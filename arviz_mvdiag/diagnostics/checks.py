@@ -78,10 +78,8 @@ def frozen_columns(profile: Profile) -> Iterator[Finding]:
     span, inside = profile.span, profile.inside
     moving = (profile.within > 0) & inside
     per_chain = moving.sum(axis=2)
-    quiet = np.flatnonzero(
-        span.varies & (2 * per_chain.sum(axis=1) < inside.sum())
-        | (span.varies & (per_chain.min(axis=1) == 0))
-    )
+    restful = (2 * per_chain.sum(axis=1) < inside.sum()) | (per_chain.min(axis=1) == 0)
+    quiet = np.flatnonzero(span.varies & restful)
     if not len(quiet):
         return
     moving, per_chain = moving[quiet], per_chain[quiet]
@@ -107,10 +105,8 @@ def frozen_columns(profile: Profile) -> Iterator[Finding]:
     if rare.any():
         fewest = int(visits[rare].min())
         yield Finding(
-            f"Too rare to judge: {{}} left its usual value in only {counted(fewest, 'stretch')} "
-            f"of the run, and {MIN_VISITS} are needed. Draw more, or leave it out with var_names.".replace(
-                "stretchs", "stretches"
-            ),
+            f"Too rare to judge: {{}} left its usual value in only {counted(fewest, 'spell')}, "
+            f"and {MIN_VISITS} are needed. Draw more, or leave it out with var_names.",
             MIN_VISITS / max(fewest, 1),
             labels=tuple(labels[rare]),
         )

@@ -131,9 +131,9 @@ def _check_batches(span: Span, size: int, fewest: int) -> None:
         needed = size * -(-fewest // len(lengths))
         raise TooFewDrawsError(
             f"Too few draws for batch_size={size}: {counted(span.p, 'column')} need {fewest:,} "
-            f"batches for a positive definite estimate, and there are {batches:,}. Lower batch_size, "
-            f"draw {needed:,} per chain, choose fewer quantities with var_names, or leave method "
-            "and batch_size at their defaults.",
+            f"batches for a positive definite estimate, and there are {batches:,}. Lower "
+            f"batch_size, draw {needed:,} per chain, choose fewer quantities with var_names, or "
+            "leave method and batch_size at their defaults.",
             needed,
         )
 

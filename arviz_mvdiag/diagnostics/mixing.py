@@ -16,7 +16,7 @@ from arviz_mvdiag.wording import listing
 
 
 class Fault(NamedTuple):
-    """A reason not to stop, and how many times longer the run should be; None if no length will do."""
+    """A reason not to stop, and how many times longer to run; None if no length will do."""
 
     reason: str
     growth: float | None

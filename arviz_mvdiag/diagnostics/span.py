@@ -102,7 +102,7 @@ def column_moments(
     if lost.any():
         trace.check_finite()
         raise DrawsError(
-            f"{trace.labels[lost.argmax()]} ranges over too many orders of magnitude to be squared. "
+            f"{trace.labels[lost.argmax()]} spans too many orders of magnitude to be squared. "
             "Take its logarithm with transform, or leave it out with var_names."
         )
     mean = sums / trace.size
@@ -129,8 +129,8 @@ def too_few_draws(trace: Trace, p: int, at_most: int) -> TooFewDrawsError:
     needed = max(needed, int(trace.lengths.max()) + 1)
     columns = counted(most, "independent column")
     return TooFewDrawsError(
-        f"Too few draws: {counted(chains, 'chain')} with {counted(trace.size, 'draw')} in all cannot "
-        f"support {columns if most == p else f'up to {columns}'}. That takes at least {needed:,} "
-        "draws per chain. Draw more, or choose fewer quantities with var_names.",
+        f"Too few draws: {counted(chains, 'chain')} with {counted(trace.size, 'draw')} in all "
+        f"cannot support {columns if most == p else f'up to {columns}'}. That takes at least "
+        f"{needed:,} draws per chain. Draw more, or choose fewer quantities with var_names.",
         needed,
     )

@@ -21,7 +21,7 @@ _AT_ONCE = 32
 
 
 class StandardErrors(NamedTuple):
-    """For each column. `batches` are its centred batch sums, scaled to unit length; 0 if constant."""
+    """For each column. `batches` are its centred batch sums at unit length, or 0 if constant."""
 
     mean: NDArray
     se: NDArray

@@ -13,7 +13,7 @@ from arviz_mvdiag.wording import counted, listing
 
 
 def aligned(block: Trace, earlier: Trace | None) -> Trace:
-    """`block` with its variables in the order of `earlier`, whose chains and columns it must have."""
+    """`block` in the variable order of `earlier`, whose chains and columns it must have."""
     if len(set(block.lengths)) > 1:
         raise DrawsError(
             "Every chain needs the same number of draws in a block, but these have "

@@ -80,12 +80,12 @@ def _variable(chains: Chains, key: Hashable) -> Variable:
     variable = dataset.variables[key]
     if variable.dims[:2] != dims:
         sizes = {dim: dataset.sizes[dim] for dim in dims}
-        if chains.draw in variable.dims and chains.chain not in variable.dims:
-            if sizes[chains.chain] > 1:
-                raise DrawsError(
-                    f"{key} has no {chains.chain!r} dimension, unlike the other variables. "
-                    f"Give it one, or leave it out with var_names='~{key}'."
-                )
+        shared = chains.draw in variable.dims and chains.chain not in variable.dims
+        if shared and sizes[chains.chain] > 1:
+            raise DrawsError(
+                f"{key} has no {chains.chain!r} dimension, unlike the other variables. "
+                f"Give it one, or leave it out with var_names='~{key}'."
+            )
         variable = variable.set_dims({**sizes, **variable.sizes})
     values = variable.data if variable.chunks else np.asarray(variable.data)
     return Variable(str(key), values, partial(_element_ticks, dataset, variable.dims[2:]))

@@ -16,7 +16,7 @@ from arviz_mvdiag.wording import listing
 
 
 def transformed(chains: Chains, transform: Callable[[xr.Dataset], Any]) -> Chains:
-    """The quantities of interest. The caller's arrays stay as they are, whatever `transform` does."""
+    """The quantities of interest. Whatever `transform` does, the caller's arrays are safe."""
     try:
         result = transform(_read_only(chains.dataset))
     except ValueError as error:
@@ -53,7 +53,7 @@ def _read_only(dataset: xr.Dataset) -> xr.Dataset:
 
 
 def at_coords(chains: Chains, coords: Mapping[str, Any]) -> Chains:
-    """Keep the labels in `coords`. A single label keeps its dimension, and so its place in names."""
+    """Keep the labels in `coords`. A single label keeps its dimension, to appear in names."""
     dataset = chains.dataset
     for dim, labels in coords.items():
         single = not isinstance(labels, slice) and np.ndim(labels) == 0

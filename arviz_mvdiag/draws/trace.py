@@ -103,7 +103,8 @@ class Trace:
             if values.dtype.kind not in "fO":
                 continue
             bad = ~np.isfinite(values) if values.dtype.kind == "f" else pd.isna(np.asarray(values))
-            rows = np.asarray(bad.any(axis=tuple(range(2, bad.ndim)))) & self.drawn
+            rows = np.asarray(bad.any(axis=tuple(range(2, bad.ndim))))
+            rows &= np.arange(rows.shape[1]) < self.lengths[:, None]
             if rows.any():
                 chain, draw = np.argwhere(rows)[0]
                 element = np.asarray(bad[chain, draw]).argmax()

@@ -9,7 +9,7 @@ from scipy.special import digamma, fdtri
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """A long-run covariance. ``cov * wishart_scale`` is about Wishart(dof) / dof around the truth."""
+    """A long-run covariance. ``cov * wishart_scale`` is about as noisy as Wishart(dof) / dof."""
 
     cov: NDArray
     dof: float

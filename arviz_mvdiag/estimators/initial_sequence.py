@@ -44,7 +44,7 @@ def _lag_pairs(chains: list[NDArray]) -> Iterator[NDArray]:
 
 
 def _lag_products(chains: list[NDArray], start: int, count: int) -> NDArray:
-    """Sums of x[t]' x[t + lag] for `count` lags from `start`, by cross-spectra of short stretches."""
+    """Sums of x[t]' x[t + lag] for `count` lags from `start`, by cross-spectra of stretches."""
     from scipy import fft
 
     p, stretch = chains[0].shape[1], 3 * count if chains[0].shape[1] < 100 else count

@@ -17,7 +17,7 @@ _CUTS = 16
 
 
 class Shifts(NamedTuple):
-    """For each series. A score is a squared t statistic over its critical value, so 1 is the limit."""
+    """For each series. A score is a squared t statistic over its critical value: 1 fails."""
 
     centres: NDArray  # (series, chain) means, robust to outliers
     apart: NDArray  # the score of the chain furthest from the others

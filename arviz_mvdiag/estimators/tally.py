@@ -15,7 +15,7 @@ from arviz_mvdiag.estimators.products import square, stack_chains
 
 @dataclass(frozen=True, eq=False)
 class Tally:
-    """A stretch of some chains. Blocks have shape (chain, draw, column) and end in a column of 1s."""
+    """A stretch of some chains. Blocks are (chain, draw, column), and end in a column of 1s."""
 
     gram: NDArray
     sums: BatchSums

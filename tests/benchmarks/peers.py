@@ -48,7 +48,8 @@ def ess_and_coverage(centred_runs):
     """mcmcse's ESS, and whether its 95% region holds 0, with its defaults."""
     expression = """
         fit <- mcse.multi(x); mu <- colMeans(x)
-        c(multiESS(x, covmat=fit$cov), nrow(x) * sum(mu * solve(fit$cov, mu)) < qchisq(0.95, ncol(x)))
+        statistic <- nrow(x) * sum(mu * solve(fit$cov, mu))
+        c(multiESS(x, covmat=fit$cov), statistic < qchisq(0.95, ncol(x)))
     """
     return for_each_run(centred_runs, expression, 2).T
 
