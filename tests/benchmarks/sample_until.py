@@ -23,6 +23,7 @@ from arviz_mvdiag.sequential.record import sampling_record
 from arviz_mvdiag.sequential.until import sample_until
 
 CORES = 2
+SEARCHED_RUNS = 40  # the search for the first good length costs as much as the run
 COUNTS = np.array([1, 6])
 SUCCESSES, TRIALS = 2, 12
 # Skewed on purpose: there a run's mean and its estimated error are correlated, so bias can show.
@@ -130,7 +131,8 @@ def one_run(seed: int) -> tuple[float, ...]:
     mean, sd = np.array([(law.mean(), law.std()) for law in TRUTH]).T
     covered = mv.confidence_region(trace).contains({"rate": mean[:2], "share": mean[2]})
     draws = np.dstack([trace["posterior"]["rate"], trace["posterior"]["share"]])
-    return covered, overshoot(trace), *((draws.mean(axis=(0, 1)) - mean) / sd)
+    length = overshoot(trace) if seed < SEARCHED_RUNS else np.nan
+    return covered, length, *((draws.mean(axis=(0, 1)) - mean) / sd)
 
 
 def coverage(runs: int) -> None:
@@ -142,7 +144,7 @@ def coverage(runs: int) -> None:
     )
     for name, error in zip(("rate[0]", "rate[1]", "share"), errors, strict=True):
         print(f"| Bias of {name}, in posterior sd | {error.mean():+.4f} | {stats.sem(error):.4f} |")
-    print(f"| Median length ratio | {np.median(length):.3f} | |")
+    print(f"| Median length ratio, first {SEARCHED_RUNS} runs | {np.nanmedian(length):.3f} | |")
 
 
 def quieten() -> None:
