@@ -43,8 +43,7 @@ class Analysis:
     @cached_property
     def ess(self) -> float:
         """N (det Lambda / det Sigma)^(1/p)."""
-        log_det = np.linalg.slogdet(self.estimate.cov)[1]
-        return float(self.selected.size * np.exp(-log_det / self.span.p))
+        return float(self.selected.size * np.exp(-self.estimate.log_det))
 
     @property
     def standardised_cov(self) -> NDArray:
@@ -125,7 +124,7 @@ def _ladder_depth(trace: Trace) -> int:
     if size < _TOP_BYTES // 16:
         return 0
     usable = int(trace.size // fewest_pairs(trace.width)).bit_length()
-    wanted = max(4, (size // _TOP_BYTES).bit_length())
+    wanted = max(5, (size // _TOP_BYTES).bit_length())
     return min(usable, wanted, int(trace.lengths.max()).bit_length())
 
 

@@ -76,7 +76,7 @@ def frozen_columns(profile: Profile) -> Iterator[Finding]:
     Redundant columns are included, so that a rare category is found whichever one was set aside.
     """
     span, inside = profile.span, profile.inside
-    moving = (profile.within > 0) & inside
+    moving = profile.moving
     per_chain = moving.sum(axis=2)
     restful = (2 * per_chain.sum(axis=1) < inside.sum()) | (per_chain.min(axis=1) == 0)
     quiet = np.flatnonzero(span.varies & restful)
@@ -142,7 +142,7 @@ def drift(profile: Profile) -> Iterator[Finding]:
             failed,
         )
     if profile.inside.shape[1] > 1:
-        squares = _about_common_centre(profile) * profile.inside
+        squares = profile.common_squares
         start, later = squares[..., 0].max(axis=1), squares[..., 1:].max(axis=(1, 2))
         if failed := _failing(start / (_START_RATIO * later + 1e-300)):
             yield Finding(
@@ -154,11 +154,10 @@ def drift(profile: Profile) -> Iterator[Finding]:
 
 def unequal_spread(profile: Profile) -> Iterator[Finding]:
     """A spread that differs between chains, or changes along one."""
-    centres = profile.location.centres[: profile.span.p]
     # The square root of a batch's sd is nearly symmetric, but its tails still call for a margin.
-    spread = shifts(np.sqrt(np.sqrt(profile.mean_squares(centres))), profile.counts)
+    spread = shifts(np.sqrt(np.sqrt(profile.own_squares)), profile.counts)
     margin, ratio = 1.5, np.sqrt(_SPREAD_RATIO)
-    own = spread.centres[np.arange(len(centres)), spread.chain]
+    own = spread.centres[np.arange(profile.span.p), spread.chain]
     others = (spread.centres.sum(axis=1) - own) / max(len(profile.chains) - 1, 1)
     clear = np.maximum(own, others) > ratio * np.minimum(own, others)
     if failed := _failing(spread.apart * clear / margin):
@@ -184,11 +183,13 @@ def unequal_spread(profile: Profile) -> Iterator[Finding]:
 
 def heavy_tails(profile: Profile, times: NDArray) -> Iterator[Finding]:
     """Hill's estimate of the tail exponent of the batches' mean squares: over 1, no variance."""
-    squares = _about_common_centre(profile)[:, profile.inside]
-    squares.sort(axis=1)
+    squares = np.sort(profile.common_squares.reshape(profile.span.p, -1), axis=1)
     # A column that mostly rests at one value has its tail only among the batches where it moves.
-    active = (profile.within[profile.span.kept][:, profile.inside] > 0).sum(axis=1)
-    batches = squares.shape[1] if profile.size == 1 else active
+    batches = (
+        profile.moving.sum(axis=(1, 2))[profile.span.kept]
+        if profile.size > 1
+        else profile.counts.sum()
+    )
     counts = np.broadcast_to(np.minimum(batches // 4, profile.span.trace.size // 64), len(squares))
     logs = np.log(squares[:, : -counts.max() - 2 : -1] + 1e-300)
     excess = (logs - logs[np.arange(len(logs)), counts, None]).clip(0).sum(axis=1)
@@ -202,10 +203,6 @@ def heavy_tails(profile: Profile, times: NDArray) -> Iterator[Finding]:
             None,
             failed,
         )
-
-
-def _about_common_centre(profile: Profile) -> NDArray:
-    return profile.mean_squares(profile.location.centres[: profile.span.p].mean(axis=1)[:, None])
 
 
 def slow_series(profile: Profile, times: NDArray, ess: float) -> Iterator[Finding]:

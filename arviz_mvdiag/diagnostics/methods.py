@@ -20,7 +20,7 @@ from arviz_mvdiag.estimators.products import square, stack_chains
 from arviz_mvdiag.estimators.tally import Survey
 from arviz_mvdiag.estimators.tukey import tukey
 from arviz_mvdiag.estimators.windows import bartlett, overlapping
-from arviz_mvdiag.options import Options
+from arviz_mvdiag.options import WINDOWED, Options
 from arviz_mvdiag.wording import counted
 
 _WINDOWS: dict[str, Callable[[NDArray, int], NDArray]] = {
@@ -56,35 +56,34 @@ def estimate(span: Span, survey: Survey, options: Options) -> Estimate:
     """Sigma of the whitened draws."""
     method, lengths = options.get("method", "corrected"), span.trace.lengths
     size = fixed_batch_size(options, lengths)
-    if method == "corrected":
-        result = _corrected(span, survey, size)
-    elif method == "initseq":
-        result = initial_sequence(_whitened_chains(span))
-    else:
-        result = _windowed(span, survey, method, size, options.get("lugsail", 1))
     try:
-        np.linalg.cholesky(result.cov - 1e-12 * np.eye(span.p))
+        if method == "corrected":
+            return _corrected(span, survey, size)
+        if method == "initseq":
+            return initial_sequence(_whitened_chains(span))
+        return _windowed(span, survey, method, size, options.get("lugsail", 1))
     except np.linalg.LinAlgError:
-        raise NotPositiveDefiniteError(_advice(options, result.batch_size)) from None
-    return result
+        raise NotPositiveDefiniteError(_advice(options)) from None
 
 
 def _corrected(span: Span, survey: Survey, size: int | None) -> Estimate:
     lengths = span.trace.lengths
     if size is None:
-        levels = survey.levels(lengths, span.whitener, span.p)
+        levels = survey.levels(lengths, span.frame, span.p)
     else:
         _check_batches(span, size, fewest_pairs(span.p, first=True) + len(lengths))
         sums = _sums(span, survey, size)
-        levels = Products([], [sums]).levels(square(sums), lengths, np.eye(span.p), np.inf, size)
-    return corrected(levels, span.trace.size)
+        levels = Products([], [sums]).levels(square(sums), lengths, span.frame, np.inf, size)
+    correlation = span.frame.matrix(survey.gram) / (span.trace.size - 1)
+    whitener = span.whitener[span.kept] * span.sd[:, None]
+    return corrected(levels, whitener, correlation, span.trace.size)
 
 
 def _windowed(span: Span, survey: Survey, method: str, size: int | None, ratio: int) -> Estimate:
     lengths = span.trace.lengths
     if size is None:
         shortest = shortest_batch(lengths, span.p)
-        chosen = choose_batch_size(_sums(span, survey, shortest), shortest, lengths)
+        chosen = choose_batch_size(_sums(span, survey, shortest) @ span.whitener, shortest, lengths)
         size = max(chosen, ratio)
     if size < ratio:
         raise OptionError(f"lugsail={ratio} needs a batch_size of at least {ratio}, not {size}.")
@@ -98,22 +97,22 @@ def _windowed(span: Span, survey: Survey, method: str, size: int | None, ratio: 
 
     def sigma(size: int) -> NDArray:
         if method == "bm":
-            return batch_means(_sums(span, survey, size), size, lengths)
+            return batch_means(_sums(span, survey, size) @ span.whitener, size, lengths)
         usable = [chain for chain in chains if len(chain) >= size]
         return np.sum([_WINDOWS[method](c, size) for c in usable], axis=0) / sum(map(len, usable))
 
     if ratio == 1:
-        return Estimate(sigma(size), dof, size)
+        return Estimate.of(sigma(size), dof, size)
     # Var(2 S(b) - S(b / r)) is (4 - 3 / r) Var S(b), as their covariance is the second's variance.
-    return Estimate(2 * sigma(size) - sigma(size // ratio), dof / (4 - 3 / ratio), size)
+    return Estimate.of(2 * sigma(size) - sigma(size // ratio), dof / (4 - 3 / ratio), size)
 
 
 def _sums(span: Span, survey: Survey, size: int) -> NDArray:
-    """Whitened batch sums: from the survey where they fit its batches, or else by another pass."""
+    """Batch sums: from the survey where they fit its batches, or else by another pass."""
     if size % survey.size == 0:
-        return survey.batches(size) @ span.whitener
+        return survey.batches(size)
     groups = scan(span.trace, span.units, partial(BatchSums.of, size=size))
-    return stack_chains([group.total() @ span.whitener for group in groups])
+    return stack_chains([group.total() for group in groups])
 
 
 def _whitened_chains(span: Span) -> list[NDArray]:
@@ -138,14 +137,13 @@ def _check_batches(span: Span, size: int, fewest: int) -> None:
         )
 
 
-def _advice(options: Options, size: int | None) -> str:
+def _advice(options: Options) -> str:
     method = options.get("method", "corrected")
     changes = ["set lugsail=1"] if options.get("lugsail", 1) > 1 else []
-    changes += ["try another batch_size"] if size and method != "corrected" else []
+    changes += ["try another batch_size"] if method in WINDOWED else []
     changes += ["use method='corrected'"] if method != "corrected" else []
     changes += ["draw more", "or choose fewer quantities with var_names"]
-    batches = f" with batch_size={size}" if size else ""
     return (
-        f"The estimate of method={method!r}{batches} is not positive definite. "
+        f"The estimate of method={method!r} is not positive definite. "
         f"To get one that is, {', '.join(changes)}."
     )

@@ -25,7 +25,7 @@ class Fault(NamedTuple):
 def find_faults(analysis: Analysis) -> tuple[list[Fault], np.ndarray]:
     """The faults of a checked analysis, and the ESS of each kept column on its own."""
     profile, survey, span = Profile.of(analysis), analysis.survey, analysis.span
-    levels = survey.levels(span.trace.lengths, profile.basis, 1)
+    levels = survey.levels(span.trace.lengths, profile.frame, 1)
     each = marginals(levels, span.trace.size, span.p)
     findings = chain(
         checks.copied_chains(profile),
@@ -42,9 +42,8 @@ def find_faults(analysis: Analysis) -> tuple[list[Fault], np.ndarray]:
 
 def warn_if_chains_disagree(analysis: Analysis) -> None:
     """The cheap part of the checks, for functions that return a bare number."""
-    if len(analysis.selected.lengths) == 1:
+    if len(analysis.selected.lengths) == 1 or not (profile := Profile.of(analysis)).may_disagree():
         return
-    profile = Profile.of(analysis)
     for fault in _worded(profile, checks.separate_chains(profile)):
         warnings.warn(
             f"{fault.reason} Until they agree this figure flatters the run; see stopping_rule.",

@@ -5,14 +5,18 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import fdtri
 
 from arviz_mvdiag.diagnostics.analysis import Analysis, profile_size
-from arviz_mvdiag.diagnostics.span import Span, standardiser
+from arviz_mvdiag.diagnostics.span import Span
 from arviz_mvdiag.estimators.batch_sums import regroup
+from arviz_mvdiag.estimators.frames import Series
 from arviz_mvdiag.estimators.shifts import Shifts, shifts
 
 _DIRECTIONS = 3
 _SEGMENTS = 32
+# The share of sound runs that the quick test passes on to the full one.
+_SUSPICIONS = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +76,7 @@ class Profile:
         Marchenko-Pastur law, for draws worth `ess`.
         """
         p, stretches = self.span.p, self._segments[..., 0].size
-        genuine = np.arange(self.basis.shape[1]) < p
+        genuine = np.arange(p + self.directions.shape[1]) < p
         if p > 1:
             sums = self._segments.reshape(-1, p) @ self._wandering
             share = (sums**2).sum(axis=0) * stretches / self.span.trace.size**2
@@ -80,18 +84,29 @@ class Profile:
             genuine[p : p + len(share)] = share > min(1.5 * by_chance, 0.7)
         return genuine
 
+    def may_disagree(self) -> bool:
+        """A quick, lenient test of the chain means against their stretches, to spare `location`."""
+        chains, stretches, p = self._segments.shape
+        if stretches < 4 or not self.inside.all():
+            return True
+        columns = self._segments @ self.span.correlations.T
+        series = np.concatenate([columns, self._segments @ self._segments.sum(axis=1).T], axis=2)
+        means = series.sum(axis=1) / stretches
+        dof = chains * (stretches - 1)
+        noise = ((series - means[:, None]) ** 2).sum(axis=(0, 1)) / dof * (1 - 1 / chains)
+        searched = np.array([1, p])
+        limits = searched * fdtri(searched, dof, 1 - _SUSPICIONS / means.size)
+        return bool((stretches * means**2 > limits.repeat([p, chains]) * noise).any())
+
     @cached_property
-    def basis(self) -> NDArray:
-        """The matrix that takes blocks to the series."""
-        span = self.span
-        columns = standardiser(span.mean, span.kept, span.sd)
-        return np.hstack([columns, span.whitener @ self.directions])
+    def frame(self) -> Series:
+        """The series, as seen from blocks."""
+        return Series(np.hstack([self.span.frame.basis(), self.span.whitener @ self.directions]))
 
     @cached_property
     def means(self) -> NDArray:
         """The (series, chain, batch) means."""
-        flat = self.basis.T / self.size @ self.sums.reshape(-1, self.sums.shape[2]).T
-        return flat.reshape(-1, *self.inside.shape)
+        return self.frame.rows(self.sums).transpose(2, 0, 1) / self.size
 
     @cached_property
     def location(self) -> Shifts:
@@ -107,11 +122,26 @@ class Profile:
         variance *= variance > 1e-11 * self.squares
         return np.ascontiguousarray(variance.transpose(2, 0, 1)[:-1]) / self.size
 
-    def mean_squares(self, centres: NDArray) -> NDArray:
-        """Of the kept columns, in each batch, about (column, chain) `centres`."""
-        span = self.span
-        within = self.within[span.kept] / span.sd[:, None, None] ** 2
-        return within + (self.means[: span.p] - centres[..., None]) ** 2
+    @cached_property
+    def moving(self) -> NDArray:
+        """Whether each column changed within each complete batch."""
+        return (self.within > 0) & self.inside
+
+    @cached_property
+    def _kept_within(self) -> NDArray:
+        return self.within[self.span.kept] / self.span.sd[:, None, None] ** 2
+
+    @cached_property
+    def own_squares(self) -> NDArray:
+        """The mean square of the kept columns in each batch, about their own chain's centre."""
+        p = self.span.p
+        return self._kept_within + (self.means[:p] - self.location.centres[:p, :, None]) ** 2
+
+    @cached_property
+    def common_squares(self) -> NDArray:
+        """The same about the centre of all chains, and 0 for incomplete batches."""
+        centre = self.location.centres[: self.span.p].mean(axis=1)[:, None, None]
+        return (self._kept_within + (self.means[: self.span.p] - centre) ** 2) * self.inside
 
     def chain_label(self, chain: int) -> str:
         """The user's name for a chain."""

@@ -10,6 +10,7 @@ from arviz_mvdiag.draws.trace import Trace
 from arviz_mvdiag.draws.units import Units
 from arviz_mvdiag.errors import DrawsError, NothingVariesError, TooFewDrawsError
 from arviz_mvdiag.estimators.corrected import fewest_pairs
+from arviz_mvdiag.estimators.frames import Columns
 from arviz_mvdiag.estimators.rank import independent_columns, noise_floor
 from arviz_mvdiag.wording import counted, listing
 
@@ -58,6 +59,11 @@ class Span:
         """The standard deviation of each kept column, in block units."""
         return np.sqrt(self.cov.diagonal()[self.kept])
 
+    @cached_property
+    def frame(self) -> Columns:
+        """The kept columns, standardised."""
+        return Columns(self.mean, self.kept, self.sd)
+
     @property
     def center(self) -> NDArray:
         """The mean of each kept column, in its own units."""
@@ -83,14 +89,6 @@ class Span:
             sign = np.sign(weight[leading[0]])
             result.append({self.labels[at]: float(sign * weight[at]) for at in leading})
         return result
-
-
-def standardiser(mean: NDArray, columns: NDArray, sd: NDArray) -> NDArray:
-    """The matrix that takes blocks to `columns`, centred and divided by their `sd`."""
-    matrix = np.zeros((len(mean) + 1, len(columns)))
-    matrix[columns, np.arange(len(columns))] = 1 / sd
-    matrix[-1] = -mean[columns] / sd
-    return matrix
 
 
 def column_moments(

@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 from arviz_mvdiag.diagnostics.analysis import analyse, check_length, profile_size, survey_of
 from arviz_mvdiag.diagnostics.methods import is_default
-from arviz_mvdiag.diagnostics.span import column_moments, standardiser, too_few_draws
+from arviz_mvdiag.diagnostics.span import column_moments, too_few_draws
 from arviz_mvdiag.draws.trace import Trace
 from arviz_mvdiag.draws.units import Units
 from arviz_mvdiag.estimators.corrected import fewest_pairs, marginals
+from arviz_mvdiag.estimators.frames import Columns, Series
 from arviz_mvdiag.options import Options
 
 # Columns are read this many at a time, since only the diagonals of their products are wanted.
@@ -43,16 +44,17 @@ def _errors(trace: Trace, options: Options) -> StandardErrors:
     mean, variance, floor = column_moments(trace, units, survey.gram[-1], survey.gram.diagonal())
     varying = np.flatnonzero(variance > floor)
     sd = np.sqrt(variance[varying] * trace.size / (trace.size - 1))
-    basis = standardiser(mean, varying, sd)
+    frame = Series(Columns(mean, varying, sd).basis())
     if is_default(options):
         if trace.size - len(trace.lengths) < fewest_pairs(1, first=True):
             raise too_few_draws(trace, 1, 1)
-        times, dof, _ = marginals(survey.levels(trace.lengths, basis, 1), trace.size, 1)
+        times, dof, _ = marginals(survey.levels(trace.lengths, frame, 1), trace.size, 1)
     else:
         estimates = [analyse(trace.take(column), options).estimate for column in varying[:, None]]
         times, dof = np.array([[e.cov.item(), e.dof] for e in estimates]).reshape(-1, 2).T
 
-    sums = survey.batches(profile_size(trace.lengths)).reshape(-1, trace.width + 1) @ basis
+    batches = survey.batches(profile_size(trace.lengths))
+    sums = batches.reshape(-1, trace.width + 1) @ frame.basis
     errors = StandardErrors(
         units.origin + units.unit * mean,
         np.zeros(trace.width),

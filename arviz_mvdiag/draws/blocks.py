@@ -59,7 +59,7 @@ def read_block(variables: Sequence[Variable], pieces: Sequence[NDArray], units: 
 def _block_rows(width: int) -> int:
     """Rows that fit the cache, or for wide traces enough to outweigh the p x p bookkeeping."""
     row = 8 * (width + 1)
-    return max(_BLOCK_BYTES // row, min(32 * width, _WIDE_BLOCK_BYTES // row))
+    return max(_BLOCK_BYTES // row, min(8 * width, _WIDE_BLOCK_BYTES // row))
 
 
 def _groups(lengths: NDArray, rows: int, step: int = 1) -> Iterator[tuple[slice, int]]:

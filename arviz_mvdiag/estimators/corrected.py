@@ -3,10 +3,11 @@
 At each batch size a first-order vector autoregression A is fitted to the batch means, which gives
 Sigma = H + H' - I, with H = (I - A)^-1, in units of their covariance. Known biases come off its log
 determinant, and the sizes are then weighed by the evidence that each was needed. Every step is
-affine invariant. The draws arrive whitened, so that Lambda is the identity.
+affine invariant.
 """
 
 from collections.abc import Iterable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 
 from arviz_mvdiag.estimators.estimate import Estimate, wishart_bias
 from arviz_mvdiag.estimators.ladder import Level
+from arviz_mvdiag.estimators.products import invert_lower
 
 # Doubling the batch size must earn this much squared z-score: two standard errors.
 _PENALTY = 4.0
@@ -23,6 +25,8 @@ _FLATTERY_WEIGHT = 0.5
 _TOLERANCE = 0.005
 # Keeps the batch means of a periodic chain, which do not vary, invertible.
 _RIDGE = 1e-9
+# The step of a numerical derivative.
+_NUDGE = 1e-4
 
 
 def fewest_pairs(p: int, first: bool = False) -> int:
@@ -40,38 +44,64 @@ class _Fits(NamedTuple):
     all_lags: NDArray  # tr (A + A^2 + ...) / p
 
 
-def corrected(levels: Iterable[Level], draws: int) -> Estimate:
-    """Sigma from the `levels` of whitened draws."""
-    sizes, pairs, covs, lag_covs, tilts = map(np.array, zip(*levels, strict=True))
-    p = covs.shape[-1]
-    covs += _RIDGE * np.eye(p)
-    # Losing one pair's worth of correlation keeps Sigma finite on stuck chains.
-    lag_covs *= (1 - 1 / pairs)[:, None, None]
-    precisions, gains = np.linalg.inv(covs), np.linalg.inv(covs - lag_covs)
-    # With the tilt this is the mean of the forward and backward fits, each positive definite.
-    half = covs @ ((gains + gains.mT) @ covs + (gains - gains.mT) @ tilts)
-    sigmas = (half + half.mT) / 2 - covs
-    fits = _Fits(
-        sizes,
-        pairs,
-        np.linalg.slogdet(sigmas)[1] / p,
-        np.einsum("lij,lij->l", lag_covs, precisions) / p,
-        np.einsum("lij,lij->l", covs, gains) / p - 1,
-    )
+def corrected(
+    levels: Iterable[Level], whitener: NDArray, correlation: NDArray, draws: int
+) -> Estimate:
+    """Sigma from the `levels` of standardised columns, as their `whitener` transforms it."""
+    steadied = [_steadied(level, correlation) for level in levels]
+    p = len(correlation)
+    # Small matrices go faster in one call, and large ones one at a time.
+    step = len(steadied) if p < 64 else 1
+    parts = [_fit(steadied[at : at + step]) for at in range(0, len(steadied), step)]
+    fits = _Fits(*map(np.concatenate, zip(*parts, strict=True)))
     log_det, weights = _weigh(_unbiased(fits, p), fits, p)
+    # Sharing Lambda's bias leaves the ratio of their determinants, the ESS, unbiased.
     lambda_bias = _lambda_bias(fits, p, draws)
+    log_det += lambda_bias + 2 * np.linalg.slogdet(whitener)[1] / p
 
     best = int(weights.argmax())
-    sigma = sigmas[best]
-    if sizes[best] > 1:
-        damping = np.eye(p) - _overlap(fits, p)[best] * lag_covs[best] @ precisions[best]
-        sigma = damping @ sigma @ damping.T
-    # Sharing Lambda's bias leaves the ratio of their determinants, the ESS, unbiased.
-    sigma = sigma * np.exp(log_det + lambda_bias - np.linalg.slogdet(sigma)[1] / p)
+    overlap = _overlap(fits, p)
     # The p / 3 matches the quantiles of simulated regions, which are lighter than Wishart's.
-    dof = max(_dof(fits, p)[best] + p / 3, p + 1)
+    dof = max(_dof(fits, overlap)[best] + p / 3, p + 1)
     scale = np.exp(wishart_bias(dof, p) - lambda_bias)
-    return Estimate((sigma + sigma.T) / 2, dof, int(sizes[best]), float(scale))
+    make_cov = partial(_sigma, steadied[best], overlap[best], whitener, log_det)
+    return Estimate(float(log_det), make_cov, dof, steadied[best].size, float(scale))
+
+
+def _steadied(level: Level, lambda_: NDArray | float) -> Level:
+    """Losing one pair's worth of correlation keeps Sigma finite on stuck chains."""
+    size, pairs, cov, lag_cov, tilt = level
+    return Level(size, pairs, cov + _RIDGE * lambda_, lag_cov * (1 - 1 / pairs), tilt)
+
+
+def _fit(levels: list[Level]) -> _Fits:
+    """det Sigma is det(residual covariance) / det(I - A)^2, and needs no inverse of I - A."""
+    sizes, pairs, covs, lag_covs = map(np.array, list(zip(*levels, strict=True))[:4])
+    p = covs.shape[-1]
+    roots = np.linalg.cholesky(covs)
+    inverse_roots = invert_lower(roots)
+    explained = inverse_roots @ lag_covs
+    gaps = covs - lag_covs
+    matrices = (covs - explained.mT @ explained, gaps, gaps + _NUDGE * covs)
+    residual, gap, nudged = (np.linalg.slogdet(matrix)[1] / p for matrix in matrices)
+    own = 2 * np.log(roots.diagonal(axis1=1, axis2=2)).sum(axis=1) / p
+    lag_one = np.einsum("lij,lij->l", explained, inverse_roots) / p
+    # The slope of log det(sI - A) at s = 1 is the trace of H.
+    all_lags = np.expm1(nudged - gap) / _NUDGE - 1
+    return _Fits(sizes, pairs, residual - 2 * (gap - own), lag_one, all_lags)
+
+
+def _sigma(level: Level, overlap: float, whitener: NDArray, log_det: float) -> NDArray:
+    """The whitened matrix that has the shape of one level's fit, and this `log_det`."""
+    cov, lag_cov, tilt = (whitener.T @ matrix @ whitener for matrix in level[2:])
+    gain = np.linalg.inv(cov - lag_cov)
+    # With the tilt this is the mean of the forward and backward fits, each positive definite.
+    half = cov @ ((gain + gain.T) @ cov + (gain - gain.T) @ tilt)
+    sigma = (half + half.T) / 2 - cov
+    if overlap:
+        damping = np.eye(len(cov)) - overlap * np.linalg.solve(cov, lag_cov.T).T
+        sigma = damping @ sigma @ damping.T
+    return (sigma + sigma.T) / 2 * np.exp(log_det - np.linalg.slogdet(sigma)[1] / len(cov))
 
 
 class Marginals(NamedTuple):
@@ -84,16 +114,14 @@ class Marginals(NamedTuple):
 
 def marginals(levels: Iterable[Level], draws: int, p: int) -> Marginals:
     """The same estimator for each unit-variance series alone, beside `p` jointly estimated."""
-    diagonals = [
-        (x.size, x.pairs, x.cov.diagonal() + _RIDGE, x.lag_cov.diagonal() + 0) for x in levels
-    ]
-    sizes, pairs, variances, lag_covs = (np.array(x).T for x in zip(*diagonals, strict=True))
-    r = np.clip(lag_covs / variances, -1, 1) * (1 - 1 / pairs)
+    steadied = zip(*(_steadied(level, 1) for level in levels), strict=True)
+    sizes, pairs, variances, lag_covs, _ = (np.array(field).T for field in steadied)
+    r = np.clip(lag_covs / variances, -1 + 1e-12, 1 - 1e-12)
     log_det = np.log(np.abs(variances) * (1 + r) / (1 - r))
     fits = _Fits(sizes, pairs, log_det, r, r / (1 - r))
     by_level = _unbiased(fits, 1)
     log_times, weights = _weigh(by_level, fits, 1)
-    dof = np.take_along_axis(_dof(fits, 1), weights.argmax(axis=1)[:, None], axis=1)[:, 0]
+    dof = _dof(fits, _overlap(fits, 1))[np.arange(len(r)), weights.argmax(axis=1)]
     shared = max(1, np.count_nonzero(pairs >= fewest_pairs(p)))
     seen = _weigh(by_level[:, :shared], _Fits(*(x[..., :shared] for x in fits)), 1)[0]
     times = np.exp(log_times + _lambda_bias(fits, 1, draws))
@@ -158,8 +186,7 @@ def _weigh(log_dets: NDArray, fits: _Fits, p: int) -> tuple[NDArray, NDArray]:
     return (weights * further).sum(axis=-1), weights
 
 
-def _dof(fits: _Fits, p: int) -> NDArray:
+def _dof(fits: _Fits, overlap: NDArray) -> NDArray:
     """The degrees of freedom of a Wishart matrix that is as noisy as Sigma at each level."""
-    c = _overlap(fits, p)
-    damping = (1 - c) / (1 - c * fits.lag_one)
+    damping = (1 - overlap) / (1 - overlap * fits.lag_one)
     return fits.pairs / np.maximum(1 + 2 * (1 + 2 * fits.all_lags) * damping**2, 1.5)

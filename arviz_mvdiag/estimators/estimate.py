@@ -1,6 +1,8 @@
 """What every estimator returns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,12 +11,30 @@ from scipy.special import digamma, fdtri
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """A long-run covariance. ``cov * wishart_scale`` is about as noisy as Wishart(dof) / dof."""
+    """The long-run covariance of whitened draws.
 
-    cov: NDArray
+    `log_det` is log det / p, which is all that the ESS needs, so the matrix waits until it is
+    asked for. ``cov * wishart_scale`` is about as noisy as Wishart(dof) / dof.
+    """
+
+    log_det: float
+    make_cov: Callable[[], NDArray]
     dof: float
     batch_size: int | None
     wishart_scale: float = 1.0
+
+    @classmethod
+    def of(cls, cov: NDArray, dof: float, batch_size: int | None) -> "Estimate":
+        """Raises LinAlgError unless `cov` is positive definite by more than rounding."""
+        pivots = np.linalg.cholesky(cov).diagonal()
+        if pivots.min() < 1e-6:
+            raise np.linalg.LinAlgError("The estimate is singular.")
+        return cls(2 * float(np.log(pivots).mean()), cov.view, dof, batch_size)
+
+    @cached_property
+    def cov(self) -> NDArray:
+        """The matrix."""
+        return self.make_cov()
 
     def critical_value(self, alpha: float) -> float:
         """The 1 - `alpha` quantile of N (mean - mu)' cov^-1 (mean - mu): Hotelling's T-squared."""

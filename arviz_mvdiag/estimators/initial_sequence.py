@@ -28,7 +28,7 @@ def initial_sequence(chains: list[NDArray]) -> Estimate:
         # Summed over every lag, one centred chain gives exactly 0, so rounding must not count.
         if best_log_det is not None or (sign > 0 and np.linalg.eigvalsh(total)[0] > 1e-9):
             best_log_det = log_det
-    return Estimate(best, draws / max(2 * lags - 1, 1), None)
+    return Estimate.of(best, draws / max(2 * lags - 1, 1), None)
 
 
 def _lag_pairs(chains: list[NDArray]) -> Iterator[NDArray]:

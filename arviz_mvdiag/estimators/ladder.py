@@ -4,19 +4,22 @@ They are all that the default estimator needs, and they merge across blocks of d
 a count of the draws they hold, so centring can wait until the mean is known.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from arviz_mvdiag.estimators.frames import Columns, Series
 from arviz_mvdiag.estimators.products import cross, stack_chains
 
 
-def _halve(rows: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+def _halve(rows: NDArray, cross: Callable = cross) -> tuple[NDArray, NDArray, NDArray]:
     """Products of neighbours within pairs and between pairs, and the sums of whole pairs."""
     even, odd = rows[:, 0::2], rows[:, 1::2]
+    if rows.strides[2] > rows.itemsize:  # BLAS needs one contiguous axis
+        even, odd = even.copy("K"), odd.copy("K")
     paired, following = even[:, : odd.shape[1]], even[:, 1:]
     return cross(odd, paired), cross(following, odd[:, : following.shape[1]]), paired + odd
 
@@ -122,9 +125,9 @@ class Products:
         return Products(rungs, self.tops + other.tops)
 
     def levels(
-        self, gram: NDArray, lengths: NDArray, basis: NDArray, fewest: float, size: int = 1
+        self, gram: NDArray, lengths: NDArray, frame: Columns | Series, fewest: float, size: int = 1
     ) -> Iterator[Level]:
-        """The first level, then each that has `fewest` pairs, for the series ``rows @ basis``.
+        """The first level, then each that has `fewest` pairs, as `frame` sees them.
 
         `gram` holds the squares of the lowest rung's rows, which are sums of `size` draws. Each
         chain's two end batches count half at lag 0, as in Burg's method. That keeps the fitted
@@ -135,20 +138,24 @@ class Products:
         weights = (lengths - ends / 2).sum(axis=1)
         pairs = weights / sizes[:, 0]
         usable = (pairs >= fewest) & (2 * sizes[:, 0] <= lengths.max())
-        top = None
-        gram = basis.T @ gram @ basis
+        top, chains = None, np.arange(len(lengths))
+        gram = frame.matrix(gram)
         for depth in range(max(1, int(usable.sum()))):
             if depth < len(self.rungs):
-                within, between, edges = self.rungs[depth]
-                within, between = basis.T @ within @ basis, basis.T @ between @ basis
-                first, last = edges[:, 0] @ basis, edges[:, 1] @ basis
+                within, between, ends = self.rungs[depth]
+                within, between, ends = (
+                    frame.matrix(within),
+                    frame.matrix(between),
+                    frame.rows(ends),
+                )
+                first, last = ends[None, :, 0], ends[None, :, 1]
             else:
                 if top is None:
-                    top = stack_chains([rows @ basis for rows in self.tops])
-                first, last = top[:, 0], top[np.arange(len(top)), (lengths - 1) // sizes[depth]]
-                within, between, halved = _halve(top)
-                top = np.concatenate([halved, top[:, 2 * halved.shape[1] :]], axis=1)
-            first, last = first.T @ (first / 2), last.T @ (last / 2)
+                    top = stack_chains([frame.rows(rows) for rows in self.tops])
+                first, last = top[None, :, 0], top[None, chains, (lengths - 1) // sizes[depth]]
+                within, between, halved = _halve(top, frame.cross)
+                top = np.concatenate([halved, top[:, -1:]], axis=1) if top.shape[1] % 2 else halved
+            first, last = frame.cross(first, first / 2), frame.cross(last, last / 2)
             moments = (gram - first - last, within + between, last - first)
             yield Level(int(sizes[depth, 0]), pairs[depth], *(x / weights[depth] for x in moments))
             gram = gram + within + within.T

@@ -1,4 +1,4 @@
-"""Sums of outer products over rows of shape (chain, row, column)."""
+"""Matrix routines that the estimators share. Rows have shape (chain, row, column)."""
 
 from math import prod
 
@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 
 def cross(left: NDArray, right: NDArray) -> NDArray:
     """The sum of left[c, k] right[c, k]' over chains c and rows k."""
+    # Flattening several chains of strided rows would copy them.
+    if len(left) > 1 and left.shape[1] >= max(32, left.shape[2] // 2):
+        return (left.mT @ right).sum(axis=0)
     return _flat(left).T @ _flat(right)
 
 
@@ -24,6 +27,18 @@ def totals(rows: NDArray) -> NDArray:
 
 def _flat(rows: NDArray) -> NDArray:
     return rows.reshape(prod(rows.shape[:-1]), rows.shape[-1])
+
+
+def invert_lower(lower: NDArray) -> NDArray:
+    """The inverse of triangular matrices, by halves, which NumPy's general inverse cannot use."""
+    half = lower.shape[-1] // 2
+    if half < 16:
+        return np.linalg.inv(lower)
+    inverse = np.zeros_like(lower)
+    inverse[..., :half, :half] = first = invert_lower(lower[..., :half, :half])
+    inverse[..., half:, half:] = second = invert_lower(lower[..., half:, half:])
+    inverse[..., half:, :half] = -second @ lower[..., half:, :half] @ first
+    return inverse
 
 
 def stack_chains(groups: list[NDArray]) -> NDArray:

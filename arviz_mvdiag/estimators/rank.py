@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from arviz_mvdiag.estimators.products import invert_lower
+
 # Sums of products carry about 15 digits, so a variance 12 digits down is the last to be trusted.
 _ARITHMETIC = 1e-12
 # Variation within this many times a column's resolution is rounding.
@@ -30,7 +32,7 @@ def independent_columns(cov: NDArray, floor: NDArray) -> tuple[NDArray, NDArray]
     corr, floor = cov / sd / sd[:, None], floor / sd**2
     kept = np.arange(len(cov))
     try:
-        inverse = _invert_lower(np.linalg.cholesky(corr))
+        inverse = invert_lower(np.linalg.cholesky(corr))
         if (inverse**2 @ floor < 1).all():
             return kept, inverse.T / sd[:, None]
     except np.linalg.LinAlgError:
@@ -38,18 +40,6 @@ def independent_columns(cov: NDArray, floor: NDArray) -> tuple[NDArray, NDArray]
     kept, inverse = _pivot(corr, floor)
     order = kept.argsort()
     return kept[order], (inverse.T / sd[kept, None])[order]
-
-
-def _invert_lower(lower: NDArray) -> NDArray:
-    """By halves, which NumPy's general inverse cannot exploit."""
-    half = len(lower) // 2
-    if half < 32:
-        return np.linalg.inv(lower)
-    inverse = np.zeros_like(lower)
-    inverse[:half, :half] = first = _invert_lower(lower[:half, :half])
-    inverse[half:, half:] = second = _invert_lower(lower[half:, half:])
-    inverse[half:, :half] = -second @ lower[half:, :half] @ first
-    return inverse
 
 
 def _pivot(corr: NDArray, floor: NDArray) -> tuple[NDArray, NDArray]:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from arviz_mvdiag.estimators.batch_sums import BatchSums, regroup
 from arviz_mvdiag.estimators.corrected import fewest_pairs
+from arviz_mvdiag.estimators.frames import Columns, Series
 from arviz_mvdiag.estimators.ladder import Ladder, Level, Products
 from arviz_mvdiag.estimators.products import square, stack_chains
 
@@ -88,10 +89,10 @@ class Survey:
         stacked = stack_chains(squares) if squares else None
         return cls(gram, tally.sums.size, stack_chains(sums), stacked, products)
 
-    def levels(self, lengths: NDArray, basis: NDArray, p: int) -> Iterator[Level]:
-        """The ladder's levels for ``block @ basis``, as far as they can support `p` dimensions."""
+    def levels(self, lengths: NDArray, frame: Columns | Series, p: int) -> Iterator[Level]:
+        """The ladder's levels in `frame`, as far as they can support `p` dimensions."""
         assert self.products is not None
-        return self.products.levels(self.gram, lengths, basis, fewest_pairs(p))
+        return self.products.levels(self.gram, lengths, frame, fewest_pairs(p))
 
     def batches(self, size: int) -> NDArray:
         """The sums in batches of `size`, a multiple of the survey's own."""

@@ -69,7 +69,10 @@ def mcmcse(x, call="multiESS(x)"):
 
 
 def figures(*values):
-    return [f"{value:,.0f}" if value >= 100 else f"{value:.2g}" if value < 1 else f"{value:.1f}" for value in values]
+    return [
+        f"{value:,.0f}" if value >= 100 else f"{value:.2g}" if value < 1 else f"{value:.1f}"
+        for value in values
+    ]
 
 
 def targets():
@@ -91,14 +94,24 @@ def targets():
 
 
 def methods():
-    columns = ("Chains", "Method", "Chosen size", "Size 16", "Size 1,000", "mcmcse", "mcmcse / ours")
+    columns = (
+        "Chains",
+        "Method",
+        "Chosen size",
+        "Size 16",
+        "Size 1,000",
+        "mcmcse",
+        "mcmcse / ours",
+    )
     header(f"Other methods on {name(SHAPES[2])}, in ms", *columns)
     for family in FAMILIES:
         x = draws(SHAPES[2], family)
         data = labelled(x)
         for method in ("obm", "bartlett", "tukey", "initseq"):
             sizes = (None,) if method == "initseq" else (None, 16, 1000)
-            times = [milliseconds(partial(mv.ess, method=method, batch_size=b), data) for b in sizes]
+            times = [
+                milliseconds(partial(mv.ess, method=method, batch_size=b), data) for b in sizes
+            ]
             call = "mcse.initseq(x)" if method == "initseq" else f'mcse.multi(x, method="{method}")'
             peer = mcmcse(x, call)
             row(family, method, *figures(*[*times, np.nan, np.nan][:3], peer, peer / times[0]))
