@@ -23,6 +23,8 @@ from arviz_mvdiag.plots.ess_comparison import plot_ess_comparison
 from arviz_mvdiag.plots.ess_evolution import plot_ess_evolution
 from arviz_mvdiag.plots.intervals import plot_intervals
 from arviz_mvdiag.sequential.monitor import Monitor
+from arviz_mvdiag.sequential.record import SamplingRecord, sampling_record
+from arviz_mvdiag.sequential.until import sample_until
 
 __all__ = [
     "ConfidenceRegion",
@@ -33,6 +35,7 @@ __all__ = [
     "NothingVariesError",
     "OptionError",
     "RuleNotMetWarning",
+    "SamplingRecord",
     "TooFewDrawsError",
     "TooLargeError",
     "Verdict",
@@ -48,6 +51,8 @@ __all__ = [
     "plot_ess_evolution",
     "plot_intervals",
     "rhat",
+    "sample_until",
+    "sampling_record",
     "simultaneous_intervals",
     "stopping_rule",
     "summary",

@@ -98,6 +98,8 @@ def check_options(options: Options) -> None:
         raise OptionError(f"lugsail must be 1 (off), 2 or 3, not {lugsail!r}.")
     if lugsail > 1 and method not in WINDOWED:
         raise OptionError(f"lugsail applies to the methods {WINDOWED}, not to {method!r}.")
+    if isinstance(size, Integral) and int(size) < lugsail:
+        raise OptionError(f"lugsail={lugsail} needs a batch_size of at least {lugsail}.")
     if (mode := options.get("filter_vars")) not in (None, "like", "regex"):
         raise OptionError(f"filter_vars must be None, 'like' or 'regex', not {mode!r}.")
     if transform is not None and not callable(transform):

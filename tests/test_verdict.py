@@ -61,8 +61,8 @@ def test_sound_runs_are_seldom_refused(rng):
 
 def test_chains_from_one_seed_are_refused(rng):
     x = sound(rng, 5000, 3)
-    x[2] = x[0]
-    assert "identical in chain 0 and chain 2" in reasons(mv.stopping_rule(x))
+    x[2, :, 1] = x[0, :, 1]
+    assert "same draws of x[1] in chain 0 and chain 2" in reasons(mv.stopping_rule(x))
 
 
 def test_a_column_constant_in_most_chains_is_a_fault_and_is_kept(rng):

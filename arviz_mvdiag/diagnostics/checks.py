@@ -51,22 +51,32 @@ def _chain(profile: Profile, chain: int | np.integer) -> str:
 
 def copied_chains(profile: Profile) -> Iterator[Finding]:
     """Chains run from one seed count the same draws twice."""
-    signatures = np.round(profile.means[: profile.span.p].sum(axis=0) * profile.inside, 9)
-    seen: dict[bytes, int] = {}
-    for chain, signature in enumerate(signatures):
-        twin = seen.setdefault(signature.tobytes(), chain)
-        # Short discrete chains may coincide by chance, so the match must be worth 64 bits.
-        if twin != chain and _bits(signature) >= 64:
-            yield Finding(
-                f"The draws of {{}} are identical in {_chain(profile, twin)} and "
-                f"{_chain(profile, chain)}. Give each chain its own seed.",
-                None,
-                labels=tuple(profile.span.labels),
-            )
-            return
+    if len(profile.chains) == 1:
+        return
+    # Only the second half, because chains that share random numbers merge from any start.
+    shortest = profile.counts.min()
+    means = profile.means[: profile.span.p, :, shortest // 2 : shortest]
+    fingerprints = means @ np.cos(np.arange(means.shape[2]) ** 2)
+    gaps = np.diff(np.sort(fingerprints, axis=1), axis=1)
+    copied, twins = [], ""
+    for column in np.flatnonzero(gaps.min(axis=1) < 1e-9):
+        at = gaps[column].argmin()
+        first, second = sorted(fingerprints[column].argsort()[at : at + 2])
+        # Short discrete chains may coincide by chance, so the match must be worth 48 bits.
+        if np.allclose(*means[column, [first, second]]) and _bits(means[column, first]) >= 48:
+            copied.append(int(column))
+            twins = twins or f"{_chain(profile, first)} and {_chain(profile, second)}"
+    if copied:
+        yield Finding(
+            f"There are the same draws of {{}} in {twins}. Give each chain its own seed; a custom "
+            "PyMC step must take its random numbers from self.rng.",
+            None,
+            tuple(copied),
+        )
 
 
 def _bits(signature: NDArray) -> float:
+    signature = signature.round(9)
     return np.count_nonzero(np.diff(signature)) * np.log2(len(np.unique(signature)))
 
 
@@ -195,12 +205,14 @@ def heavy_tails(profile: Profile, times: NDArray) -> Iterator[Finding]:
     excess = (logs - logs[np.arange(len(logs)), counts, None]).clip(0).sum(axis=1)
     counts = np.maximum(counts, 1)
     independent = counts / np.maximum(times[: len(logs)] / profile.size, 1)
-    scores = excess / counts / (1 + 2.5 / np.sqrt(independent))
-    if failed := _failing(scores * (independent >= 8)):
+    exponents = excess / counts * (independent >= 8)
+    # One standard error past 1 is reason to go on; 2.5 of them, to give up.
+    errors = (exponents - 1) * np.sqrt(independent)
+    if failed := _failing(errors):
         yield Finding(
-            "The tails of {} look too heavy for the mean to have a standard error. Judge a "
-            "logarithm or another bounded-tail transform instead, or leave it out with var_names.",
-            None,
+            "The tails of {} look too heavy for the mean to have a standard error. Judge its "
+            "logarithm or a bounded function of it, with transform, or leave it out.",
+            None if errors.max() > 2.5 else 2,
             failed,
         )
 

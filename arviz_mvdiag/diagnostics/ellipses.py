@@ -1,7 +1,5 @@
 """Confidence regions for one or two of the means, from the estimate for all."""
 
-from dataclasses import replace
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -29,7 +27,7 @@ def _from_ball(analysis: Analysis, columns: list[int], alpha: float, points: NDA
     factor = span.correlations[columns] @ np.linalg.cholesky(analysis.estimate.cov)
     root = np.transpose(np.linalg.qr(factor.T, mode="r"))
     root *= np.sign(root.diagonal())
-    critical = replace(analysis.estimate, cov=root @ root.T).critical_value(alpha)
+    critical = analysis.estimate.critical_value(alpha, len(columns))
     if critical == np.inf:
         raise TooFewDrawsError(
             "Too few draws for a region. Lower batch_size, or draw more.",

@@ -111,7 +111,7 @@ def _joint_level(batches: NDArray, alpha: float) -> float:
     if not 1 < len(batches) <= _MOST_SIMULATED or alpha * _SIMULATIONS < 40:
         return independent
     # Weighting the batches at random draws errors with their correlation, whatever its rank.
-    root = np.linalg.qr(batches.T, mode="r").astype(np.float32)
+    root = np.asarray(np.linalg.qr(batches.T, mode="r"), np.float32)
     weights = np.random.default_rng(0).standard_normal((len(root), _SIMULATIONS), np.float32)
     largest = np.abs(root.T @ weights).max(axis=0)
     return float(np.clip(ndtr(float(np.quantile(largest, 1 - alpha))), 1 - alpha / 2, independent))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from arviz_mvdiag.diagnostics.span import Span
 from arviz_mvdiag.draws.blocks import read_block, scan
-from arviz_mvdiag.errors import NotPositiveDefiniteError, OptionError, TooFewDrawsError
+from arviz_mvdiag.errors import NotPositiveDefiniteError, TooFewDrawsError
 from arviz_mvdiag.estimators.batch_means import batch_means, choose_batch_size, shortest_batch
 from arviz_mvdiag.estimators.batch_sums import BatchSums
 from arviz_mvdiag.estimators.corrected import corrected, fewest_pairs
@@ -83,10 +83,8 @@ def _windowed(span: Span, survey: Survey, method: str, size: int | None, ratio: 
     lengths = span.trace.lengths
     if size is None:
         shortest = shortest_batch(lengths, span.p)
-        chosen = choose_batch_size(_sums(span, survey, shortest) @ span.whitener, shortest, lengths)
-        size = max(chosen, ratio)
-    if size < ratio:
-        raise OptionError(f"lugsail={ratio} needs a batch_size of at least {ratio}, not {size}.")
+        size = choose_batch_size(_sums(span, survey, shortest) @ span.whitener, shortest, lengths)
+    size = max(size, ratio)
     if method == "bm":
         _check_batches(span, size, span.p + 1)
         dof = float((lengths // size).sum() - 1)

@@ -137,7 +137,7 @@ def confidence_region(
 def region_of(analysis: Analysis, alpha: float) -> ConfidenceRegion:
     """The region of an analysis."""
     span, estimate = analysis.span, analysis.estimate
-    critical = estimate.critical_value(alpha)
+    critical = estimate.critical_value(alpha, span.p)
     if critical == np.inf:
         raise TooFewDrawsError(
             f"Too few draws for a region: the estimate has {estimate.dof:.0f} degrees of freedom "

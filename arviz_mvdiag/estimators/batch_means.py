@@ -14,8 +14,8 @@ def batch_means(sums: NDArray, size: int, lengths: NDArray) -> NDArray:
 
 
 def shortest_batch(lengths: NDArray, p: int) -> int:
-    """Where `choose_batch_size` starts: a power of two near the cube root of the chains' length."""
-    limit = min(np.cbrt(lengths.mean()), lengths.sum() / (8 * p))
+    """Where `choose_batch_size` starts: a power of two near the cube root of all the draws."""
+    limit = min(np.cbrt(lengths.sum()), lengths.mean() / 4, lengths.sum() / (8 * p))
     return 2 ** int(np.log2(max(limit, 1)) + 1e-9)
 
 

@@ -64,7 +64,7 @@ def corrected(
     # The p / 3 matches the quantiles of simulated regions, which are lighter than Wishart's.
     dof = max(_dof(fits, overlap)[best] + p / 3, p + 1)
     scale = np.exp(wishart_bias(dof, p) - lambda_bias)
-    make_cov = partial(_sigma, steadied[best], overlap[best], whitener, log_det)
+    make_cov = partial(_sigma, steadied[best], overlap[best], whitener, float(log_det))
     return Estimate(float(log_det), make_cov, dof, steadied[best].size, float(scale))
 
 

@@ -36,9 +36,8 @@ class Estimate:
         """The matrix."""
         return self.make_cov()
 
-    def critical_value(self, alpha: float) -> float:
-        """The 1 - `alpha` quantile of N (mean - mu)' cov^-1 (mean - mu): Hotelling's T-squared."""
-        p = len(self.cov)
+    def critical_value(self, alpha: float, p: int) -> float:
+        """The 1 - `alpha` quantile of Hotelling's T-squared, for `p` of the means."""
         spare = self.dof - p + 1
         if spare <= 0:
             return np.inf

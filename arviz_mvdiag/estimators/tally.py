@@ -77,17 +77,19 @@ class Survey:
     def of(cls, tallies: Iterable[Tally]) -> "Survey":
         """Join the tallies of groups of chains, holding one at a time."""
         gram: Any = 0.0
-        sums, squares, products = [], [], None
+        products: Products | None = None
+        sums, squares = [], []
         for tally in tallies:
             gram = gram + tally.gram
             sums.append(tally.sums.total())
             if tally.squares:
                 squares.append(tally.squares.total())
             if tally.ladder:
-                closed = tally.ladder.closed()
-                products = closed if products is None else products + closed
+                products = products + tally.ladder.closed() if products else tally.ladder.closed()
+            size = tally.sums.size
+            del tally  # before the next group's matrices exist
         stacked = stack_chains(squares) if squares else None
-        return cls(gram, tally.sums.size, stack_chains(sums), stacked, products)
+        return cls(gram, size, stack_chains(sums), stacked, products)
 
     def levels(self, lengths: NDArray, frame: Columns | Series, p: int) -> Iterator[Level]:
         """The ladder's levels in `frame`, as far as they can support `p` dimensions."""
