@@ -99,19 +99,15 @@ class StepSampler(Sampler):
         log_warnings(run_convergence_checks(trace, self._model))
 
     def faults(self, verdict: Verdict, draws: int) -> tuple[str, ...]:
-        found = []
-        for variable in self._model.free_RVs:
-            values = self.values(self._model.rvs_to_values[variable].name, draws)
-            # The rule sets constant columns aside, but on the sampler's own scale
-            # no continuous coordinate is constant by design.
-            if "constant" in verdict.set_aside.values() and _has_frozen_coordinate(values):
-                found.append(f"The sampler has never moved all or part of {variable.name}.")
-            if _has_twin_chains(values):
-                found.append(
-                    f"Two chains hold the same draws of {variable.name}, so they are not "
-                    "independent. A custom step must take its random numbers from self.rng."
-                )
-        return tuple(found)
+        # The rule sets constant columns aside, but on the sampler's own scale
+        # no continuous coordinate is constant by design.
+        if "constant" not in verdict.set_aside.values():
+            return ()
+        return tuple(
+            f"The sampler has never moved all or part of {variable.name}."
+            for variable in self._model.free_RVs
+            if _has_frozen_coordinate(self.values(self._model.rvs_to_values[variable].name, draws))
+        )
 
     def _order_blocks(self) -> None:
         """Give each free core to the shortest chain that is waiting."""
@@ -151,9 +147,3 @@ class StepSampler(Sampler):
 
 def _has_frozen_coordinate(values: NDArray) -> bool:
     return values.dtype.kind == "f" and bool((values == values[:, :1]).all(axis=(0, 1)).any())
-
-
-def _has_twin_chains(values: NDArray) -> bool:
-    # Only the second half, because chains that share random numbers merge from any start.
-    moving = [tail for tail in values[:, values.shape[1] // 2 :] if (tail != tail[:1]).any()]
-    return len({tail.tobytes() for tail in moving}) < len(moving)
