@@ -227,8 +227,8 @@ def test_bands_are_the_simultaneous_intervals(draws, quantiles):
 
 
 def test_an_unbounded_band_runs_to_the_edge(draws):
-    axes = mv.plot_intervals({"a": draws[..., 0]}, quantiles=0.9995)
-    assert mv.simultaneous_intervals({"a": draws[..., 0]}, quantiles=0.9995).upper.iloc[1] == np.inf
+    axes = mv.plot_intervals({"a": draws[..., 0]}, quantiles=0.9999)
+    assert mv.simultaneous_intervals({"a": draws[..., 0]}, quantiles=0.9999).upper.iloc[1] == np.inf
     assert_allclose(bands(axes)[1, 2], axes.get_xlim()[1])
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from arviz_mvdiag.diagnostics.profile import Profile
 from arviz_mvdiag.estimators.corrected import Marginals
-from arviz_mvdiag.estimators.shifts import FALSE_ALARMS, shifts
+from arviz_mvdiag.estimators.shifts import FALSE_ALARMS, Shifts, shifts
 from arviz_mvdiag.wording import counted, listing
 
 # With fewer effective draws than this, a standard error is itself little better than a guess.
@@ -122,12 +122,17 @@ def frozen_columns(profile: Profile) -> Iterator[Finding]:
         )
 
 
+def _lasting(found: Shifts) -> NDArray:
+    """Whether chains differ beyond doubt, and none has ever crossed over."""
+    return found.settled & (found.apart > _BEYOND_DOUBT) & (found.moved <= 1)
+
+
 def separate_chains(profile: Profile) -> Iterator[Finding]:
     """Chains that sit in different places."""
     location = profile.location
     if failed := _failing(location.apart):
         worst = failed[0]
-        lasting = (location.settled & (location.apart > _BEYOND_DOUBT)).any()
+        lasting = _lasting(location).any()
         advice = (
             "Each chain has settled in its own mode: reparameterise, or use a sampler that "
             "moves between modes."
@@ -135,8 +140,8 @@ def separate_chains(profile: Profile) -> Iterator[Finding]:
             else "They may be in different modes, or mixing slowly."
         )
         yield Finding(
-            f"The chains disagree about {{}}: {_chain(profile, location.chain[worst])} sits apart "
-            f"from the others. {advice}",
+            f"The chains disagree about {{}}: {_chain(profile, location.chain[worst])} lies furthest "
+            f"from the rest. {advice}",
             None if lasting else 2,
             failed,
         )
@@ -162,7 +167,7 @@ def drift(profile: Profile) -> Iterator[Finding]:
             )
 
 
-def unequal_spread(profile: Profile) -> Iterator[Finding]:
+def unequal_spread(profile: Profile, times: NDArray) -> Iterator[Finding]:
     """A spread that differs between chains, or changes along one."""
     # The square root of a batch's sd is nearly symmetric, but its tails still call for a margin.
     spread = shifts(np.sqrt(np.sqrt(profile.own_squares)), profile.counts)
@@ -172,7 +177,9 @@ def unequal_spread(profile: Profile) -> Iterator[Finding]:
     clear = np.maximum(own, others) > ratio * np.minimum(own, others)
     if failed := _failing(spread.apart * clear / margin):
         worst = failed[0]
-        lasting = (clear & spread.settled & (spread.apart > _BEYOND_DOUBT)).any()
+        # A slow column's chains differ in spread until each has been everywhere.
+        explored = MIN_SERIES_ESS * times[: profile.span.p] < profile.span.trace.size
+        lasting = (clear & explored & _lasting(spread)).any()
         yield Finding(
             f"The chains disagree about the spread of {{}}: it is clearly "
             f"{'wider' if own[worst] > others[worst] else 'narrower'} in "

@@ -32,7 +32,7 @@ def find_faults(analysis: Analysis) -> tuple[list[Fault], np.ndarray]:
         checks.frozen_columns(profile),
         checks.separate_chains(profile),
         checks.drift(profile),
-        checks.unequal_spread(profile),
+        checks.unequal_spread(profile, each.times),
         checks.heavy_tails(profile, each.times),
         checks.slow_series(profile, each.times, analysis.ess),
         checks.hidden_correlation(profile, each),

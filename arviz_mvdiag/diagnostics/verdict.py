@@ -112,7 +112,10 @@ class Verdict:
             ]
         if self.slowest and self.p > 1:
             facts.append(
-                ("Slowest", f"{self.slowest}, with an ESS of {max(self.slowest_ess, 1):,.0f}")
+                (
+                    "Slowest",
+                    f"{self.slowest}, with an ESS of {max(self.slowest_ess, 1):,.0f} on its own",
+                )
             )
         constant, redundant = (
             [label for label, why in self.set_aside.items() if why == kind]

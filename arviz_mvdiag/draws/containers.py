@@ -1,6 +1,7 @@
 """Whatever holds the draws -> an xarray Dataset."""
 
 from collections.abc import Mapping, Sequence
+from os import PathLike, fspath
 from typing import Any
 
 import numpy as np
@@ -37,7 +38,8 @@ def as_dataset(data: Any, group: str | None, axes: Sequence[str] | None) -> xr.D
         return _from_arrays({"x": data}, axes)
     import arviz
 
-    return as_dataset(arviz.convert_to_dataset(data, group=group or "posterior"), None, axes)
+    source = fspath(data) if isinstance(data, PathLike) else data
+    return as_dataset(arviz.convert_to_dataset(source, group=group or "posterior"), None, axes)
 
 
 def _pick_group(groups: Mapping[str, Any], group: str | None) -> Any:

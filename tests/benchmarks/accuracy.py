@@ -32,9 +32,11 @@ def _error_and_coverage(title, cases, peer_runs):
         peer_sizes, peer_covered = peers.ess_and_coverage(for_peer)
         truth = process.efficiency * x.shape[0] * x.shape[1]
         ours, theirs = np.log(np.array(sizes) / truth), np.log(peer_sizes / truth)
-        errors.append([np.sqrt(np.mean(ours**2)), np.sqrt(np.mean(theirs**2))])
+        # The runs where mcmcse gives no answer are not held against it.
+        answered = theirs[np.isfinite(theirs)] if np.isfinite(theirs).any() else theirs
+        errors.append([np.sqrt(np.mean(ours**2)), np.sqrt(np.mean(answered**2))])
         figures = [*errors[-1], ours.mean(), np.mean(covered)]
-        row(name, len(sizes), *(f"{x:.3f}" for x in figures), f"{peer_covered.mean():.2f}")
+        row(name, len(sizes), *(f"{x:.3f}" for x in figures), f"{np.nanmean(peer_covered):.2f}")
     row("**Mean**", "", *(f"**{x:.3f}**" for x in np.mean(errors, axis=0)), "", "", "")
 
 
