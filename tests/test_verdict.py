@@ -122,6 +122,14 @@ def test_bare_figures_warn_when_chains_disagree(rng, function):
     assert [w.filename for w in caught if w.category is mv.MixingWarning] == [__file__]
 
 
+@pytest.mark.parametrize("factor", [0, 0.25, 4])
+def test_ess_warns_of_a_stuck_chain_or_a_very_different_spread(rng, factor):
+    x = sound(rng, 1000, 20)
+    x[1, :, 7] *= factor
+    with pytest.warns(mv.MixingWarning, match=r"x\[7\].* chain 1"):
+        mv.ess(x)
+
+
 def test_the_fields_agree_with_the_functions(x):
     verdict = mv.stopping_rule(x, eps=0.04, alpha=0.1)
     assert verdict.ess == pytest.approx(mv.ess(x))

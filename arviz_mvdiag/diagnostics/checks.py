@@ -37,12 +37,12 @@ class Finding:
     growth: float | None
     series: tuple[int, ...] = ()
     labels: tuple[str, ...] = ()
+    between_chains: bool = False
 
 
 def _failing(scores: NDArray) -> tuple[int, ...]:
     """The series that score over 1, worst first."""
-    failed = np.flatnonzero(scores > 1)
-    return tuple(failed[np.argsort(-scores[failed], kind="stable")].tolist())
+    return tuple(sorted((scores > 1).nonzero()[0].tolist(), key=lambda at: -scores[at]))
 
 
 def _chain(profile: Profile, chain: int | np.integer) -> str:
@@ -106,6 +106,7 @@ def frozen_columns(profile: Profile) -> Iterator[Finding]:
             "Check the starting values and the step method.",
             None if per_chain[first].max() >= MIN_VISITS else 2,
             labels=tuple(labels[stuck]),
+            between_chains=True,
         )
 
     levels = profile.sums[inside][:, quiet].T
@@ -140,10 +141,11 @@ def separate_chains(profile: Profile) -> Iterator[Finding]:
             else "They may be in different modes, or mixing slowly."
         )
         yield Finding(
-            f"The chains disagree about {{}}: {_chain(profile, location.chain[worst])} lies furthest "
-            f"from the rest. {advice}",
+            f"The chains disagree about {{}}: {_chain(profile, location.chain[worst])} lies "
+            f"furthest from the rest. {advice}",
             None if lasting else 2,
             failed,
+            between_chains=True,
         )
 
 
@@ -187,6 +189,7 @@ def unequal_spread(profile: Profile, times: NDArray) -> Iterator[Finding]:
             "posterior: look for divergences, and reparameterise.",
             None if lasting else 2,
             failed,
+            between_chains=True,
         )
     clear = spread.step > (ratio - 1) * spread.centres.mean(axis=1)
     if failed := _failing(spread.moved * clear / margin):
@@ -243,7 +246,7 @@ def hidden_correlation(profile: Profile, each: Marginals) -> Iterator[Finding]:
     """With many columns, the joint estimate runs out of batches long before single ones do."""
     p = profile.span.p
     unseen = each.unseen[:p]
-    if unseen.mean() > _UNSEEN + 3 * unseen.std() / np.sqrt(p):
+    if (excess := unseen.sum() / p - _UNSEEN) > 0 and excess > 3 * unseen.std() / np.sqrt(p):
         yield Finding(
             f"The run is too short to measure the slow correlation in {{}} for all {p:,} columns "
             "at once, so the ESS is overstated. Draw more, or choose fewer with var_names.",

@@ -2,16 +2,17 @@
 
 import warnings
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
-import numpy as np
+from numpy.typing import NDArray
 
 from arviz_mvdiag.diagnostics import checks
-from arviz_mvdiag.diagnostics.analysis import Analysis
+from arviz_mvdiag.diagnostics.analysis import Analysis, survey_of
 from arviz_mvdiag.diagnostics.profile import Profile
 from arviz_mvdiag.errors import MixingWarning
-from arviz_mvdiag.estimators.corrected import marginals
+from arviz_mvdiag.estimators.corrected import Marginals, marginals
 from arviz_mvdiag.wording import listing
 
 
@@ -22,11 +23,10 @@ class Fault(NamedTuple):
     growth: float | None
 
 
-def find_faults(analysis: Analysis) -> tuple[list[Fault], np.ndarray]:
+def find_faults(analysis: Analysis) -> tuple[list[Fault], NDArray]:
     """The faults of a checked analysis, and the ESS of each kept column on its own."""
-    profile, survey, span = Profile.of(analysis), analysis.survey, analysis.span
-    levels = survey.levels(span.trace.lengths, profile.frame, 1)
-    each = marginals(levels, span.trace.size, span.p)
+    profile, span = Profile.of(analysis), analysis.span
+    each = _marginals(analysis, profile)
     findings = chain(
         checks.copied_chains(profile),
         checks.frozen_columns(profile),
@@ -41,15 +41,29 @@ def find_faults(analysis: Analysis) -> tuple[list[Fault], np.ndarray]:
 
 
 def warn_if_chains_disagree(analysis: Analysis) -> None:
-    """The cheap part of the checks, for functions that return a bare number."""
-    if len(analysis.selected.lengths) == 1 or not (profile := Profile.of(analysis)).may_disagree():
+    """For functions that return a bare figure. Quick tests spare most runs the full checks."""
+    if len(analysis.selected.lengths) == 1 or len((profile := Profile.of(analysis)).chains) == 1:
         return
-    for fault in _worded(profile, checks.separate_chains(profile)):
+    faults = _worded(profile, checks.separate_chains(profile)) if profile.may_disagree() else []
+    if not faults and profile.spreads_may_differ():
+        span = analysis.span
+        checked = replace(analysis, survey=survey_of(span.trace, span.units, {}, checked=True))
+        profile = Profile.of(checked)
+        spread = checks.unequal_spread(profile, _marginals(checked, profile).times)
+        findings = chain(checks.frozen_columns(profile), spread)
+        faults = _worded(profile, (finding for finding in findings if finding.between_chains))
+    for fault in faults[:1]:
         warnings.warn(
             f"{fault.reason} Until they agree this figure flatters the run; see stopping_rule.",
             MixingWarning,
             stacklevel=3,
         )
+
+
+def _marginals(analysis: Analysis, profile: Profile) -> Marginals:
+    trace = analysis.span.trace
+    levels = analysis.survey.levels(trace.lengths, profile.frame, 1)
+    return marginals(levels, trace.size, analysis.span.p)
 
 
 def _worded(profile: Profile, findings: Iterable[checks.Finding]) -> list[Fault]:

@@ -66,7 +66,10 @@ class Profile:
             return np.empty((1, 0))
         if self._segments.shape[1] == 1:
             return self._wandering
-        between = _leading(self._segments.sum(axis=1), min(_DIRECTIONS, len(self.chains) - 1))
+        offsets = self._segments.sum(axis=1) / self.counts[:, None]
+        norms = np.sqrt((offsets**2).sum(axis=1))
+        furthest = norms.argsort()[::-1][: min(_DIRECTIONS, len(self.chains) - 1)]
+        between = offsets[furthest].T / (norms[furthest] + 1e-100)
         return np.hstack([self._wandering, between])
 
     def is_genuine(self, ess: float) -> NDArray:
@@ -97,6 +100,18 @@ class Profile:
         searched = np.array([1, p])
         limits = searched * fdtri(searched, dof, 1 - _SUSPICIONS / means.size)
         return bool((stretches * means**2 > limits.repeat([p, chains]) * noise).any())
+
+    def spreads_may_differ(self) -> bool:
+        """Whether some chain's batch means vary under half, or over twice, as widely as is usual."""
+        if (shortest := self.counts.min()) < 16:
+            return False
+        sums = self.sums[:, :shortest]
+        deviations = sums - sums[:, :1]
+        variances = np.einsum("ckp,ckp->cp", deviations, deviations)
+        variances -= (np.ones(shortest) @ deviations) ** 2 / shortest
+        variances = variances[:, self.span.kept]
+        others = (variances.sum(axis=0) - variances) / (len(variances) - 1)
+        return bool(((variances < others / 4) | (variances > 4 * others)).any())
 
     @cached_property
     def frame(self) -> Series:

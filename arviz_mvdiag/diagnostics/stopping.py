@@ -53,8 +53,8 @@ def stopping_rule(
 
 def checked_analysis(trace: Trace, quantiles: Quantiles, options: Options) -> Analysis:
     """The analysis that a verdict rests on."""
-    wanted = probabilities_by_variable(trace, quantiles)
-    if any(map(len, wanted.values())):
+    if quantiles is not None:
+        wanted = probabilities_by_variable(trace, quantiles)
         trace = trace.in_memory("quantiles")
         below = [v for _, v in indicators(trace.take(analyse(trace, {}).columns), wanted)]
         trace = replace(trace, variables=[*trace.variables, *below])

@@ -122,8 +122,9 @@ def marginals(levels: Iterable[Level], draws: int, p: int) -> Marginals:
     by_level = _unbiased(fits, 1)
     log_times, weights = _weigh(by_level, fits, 1)
     dof = _dof(fits, _overlap(fits, 1))[np.arange(len(r)), weights.argmax(axis=1)]
-    shared = max(1, np.count_nonzero(pairs >= fewest_pairs(p)))
-    seen = _weigh(by_level[:, :shared], _Fits(*(x[..., :shared] for x in fits)), 1)[0]
+    shared, seen = max(1, int((pairs >= fewest_pairs(p)).sum())), log_times
+    if shared < len(pairs) - 1:  # one level alone is too noisy to show anything
+        seen = _weigh(by_level[:, :shared], _Fits(*(x[..., :shared] for x in fits)), 1)[0]
     times = np.exp(log_times + _lambda_bias(fits, 1, draws))
     return Marginals(times, dof.clip(2), log_times - seen)
 

@@ -59,4 +59,4 @@ class Series:
     @staticmethod
     def cross(left: NDArray, right: NDArray) -> NDArray:
         """The sum of products of (chain, row, series) arrays."""
-        return np.einsum("cks,cks->s", left, right)
+        return np.vecdot(left, right, axis=1).sum(axis=0)
