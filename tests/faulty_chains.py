@@ -5,7 +5,7 @@ Each fault takes (rng, draws, p) and spoils column 0, or a direction, of otherwi
 
 import numpy as np
 
-from tests.known_chains import CASES, ar1, lognormal, rotated_ar1
+from tests.known_chains import CASES, Process, ar1, lognormal, rotated_ar1
 
 
 def sound(rng, draws, p, chains=4):
@@ -41,6 +41,7 @@ IN_A_COLUMN = {
     "one chain stuck at the mean": _spoil(lambda x, t, rng: x * (1 - FIRST)),
     "one chain stuck halfway": _spoil(lambda x, t, rng: np.where(FIRST * (t > 0.5), 0, x)),
     "one chain 1.5 times wider": _spoil(lambda x, t, rng: x * (1 + 0.5 * FIRST)),
+    "one chain 3 times wider": _spoil(lambda x, t, rng: x * (1 + 2 * FIRST)),
     "one chain half as wide": _spoil(lambda x, t, rng: x * (1 - 0.5 * FIRST)),
     "drift of 0.5 sd": _spoil(lambda x, t, rng: x + 0.5 * t),
     "drift of 1 sd in one chain of four": _spoil(lambda x, t, rng: x + t * FIRST),
@@ -48,6 +49,11 @@ IN_A_COLUMN = {
     "drift of 5 sd, single chain": _spoil(lambda x, t, rng: x + 5 * t, chains=1),
     "late jump of 1 sd in one chain of four": _spoil(lambda x, t, rng: x + FIRST * (t > 0.9)),
     "jump of 0.5 sd, single chain": _spoil(lambda x, t, rng: x + 0.5 * (t > 0.3), chains=1),
+    "one chain frozen for a while": _spoil(
+        lambda x, t, rng: x * (1 - FIRST * (abs(t - 0.5) < 0.1))
+    ),
+    "new mode in the last 0.5%": _spoil(lambda x, t, rng: x + 10 * FIRST * (t > 0.995)),
+    "short stay 5 sd away": _spoil(lambda x, t, rng: x + 5 * FIRST * (abs(t - 0.4) < 0.02)),
     "warm-up left in": _spoil(lambda x, t, rng: x + 10 * 0.98 ** np.arange(len(t))),
     # The coefficient is 0.999 for 5,000 draws.
     "AR(1) with 10 effective draws": _spoil(
@@ -60,14 +66,29 @@ IN_A_DIRECTION = {
     for name in (
         "modes 10 sd apart",
         "one chain 1 sd off",
+        "one chain stuck at the mean",
+        "one chain 3 times wider",
         "drift of 1 sd in one chain of four",
         "AR(1) with 10 effective draws",
     )
 }
 FAULTS = IN_A_COLUMN | IN_A_DIRECTION
 
+
+def coins(chance, p):
+    """Independent indicators."""
+    cov = chance * (1 - chance) * np.eye(p)
+    return Process(
+        lambda rng, *shape: rng.random((*shape, p)) < chance, np.full(p, chance), cov, cov
+    )
+
+
 SOUND = {name: (process, chains) for name, (process, chains, _) in CASES.items()} | {
     "iid p1": (rotated_ar1([0]), 1),
     "lognormal p50, sigma 1": (lognormal(np.linspace(0, 0.7, 50), 1.0), 4),
     "very short p3": (rotated_ar1([0.2, 0.5, 0.8]), 1000),
+    "very short lognormal p10": (lognormal([0] * 10), 1000),
+    "very short coins p5": (coins(0.1, 5), 1000),
+    "short rare coins p5": (coins(0.02, 5), 100),
+    "rare coins p10": (coins(0.003, 10), 4),
 }

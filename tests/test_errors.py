@@ -148,6 +148,13 @@ def test_tables_that_cannot_be_ordered():
         mv.ess(pd.DataFrame({"chain": 0, "draw": np.arange(100) // 2, "a": np.arange(100.0)}))
 
 
+def test_lists_that_are_not_chains(clean, x):
+    with pytest.raises(mv.DrawsError, match="an array per chain"):
+        mv.ess([clean, clean])
+    with pytest.raises(mv.DrawsError, match="differ only in length"):
+        mv.ess([x[0], x[1, :500, :1]])
+
+
 def test_rhat_kinds(x):
     with pytest.raises(mv.OptionError, match="max_eigen"):
         mv.rhat(x, kind="rank")

@@ -68,6 +68,14 @@ SHAPES = {
     "CmdStanPy's DataFrame": lambda d: (
         table(d).reset_index().rename(columns={"chain": "chain__", "draw": "iter__"})
     ).assign(lp__=lambda t: t["mu"] ** 2, draw__=range(4000)),
+    "dict of columns": lambda d: dict(table(d).reset_index()),
+    "masked chains": lambda d: list(
+        np.ma.masked_equal(
+            np.dstack([d["mu"], d["theta"]]).repeat([1] * 999 + [2], 1)
+            * (np.arange(1001) < 1000)[:, None],
+            0,
+        )
+    ),
     "objects": lambda d: d.astype(object),
     "a variable without draws": lambda d: d.assign(sigma=("school", [1.0, 2.0, 3.0])),
 }

@@ -74,10 +74,11 @@ def test_a_rejected_block_changes_nothing(x, seen):
     block = x[:, seen:]
     holed, ragged, huge = block.copy(), block.copy(), block * 1e200
     holed[1, 5, 2], ragged[0, -3:] = np.nan, np.nan
-    bad = [holed, ragged, block[:3], block[..., :3], {"y": block}, block[:, :0]]
+    bad = [holed, ragged, block[:3], block[..., :3], {"y": block}, x]
     for draws in bad + [huge] * (seen > 100):
         with pytest.raises(mv.DrawsError):
             monitor.update(draws)
+    assert monitor.update(block[:, :0]) is monitor.verdict
     assert_same(monitor.update(block), mv.stopping_rule(x))
 
 

@@ -27,8 +27,8 @@ def zero_sum(x):
     return np.concatenate([x, -x.sum(axis=-1, keepdims=True)], axis=-1)
 
 
-def six_digits(x):
-    return np.char.mod("%.6g", x).astype(float)
+def written(x, form="%.6g"):
+    return np.char.mod(form, x).astype(float)
 
 
 EXTRAS = {
@@ -57,7 +57,7 @@ def test_extra_columns_are_set_aside(x, extra, dtype, method):
 
 @pytest.mark.parametrize(
     "store",
-    [np.float64, np.float32, lambda x: np.float64(np.float32(x)), six_digits],
+    [np.float64, np.float32, lambda x: np.float64(np.float32(x)), written],
     ids=["float64", "float32", "float32 widened", "Stan's CSV"],
 )
 @pytest.mark.parametrize("spread", [1, 0.01])
@@ -76,6 +76,25 @@ def test_thousands_of_linear_deterministics(x, rng, dtype, first):
     verdict = mv.stopping_rule({first: data[first]} | data)
     assert (verdict.p, len(verdict.set_aside), verdict.set_aside["c"]) == (4, 5001, "constant")
     assert verdict.ess == pytest.approx(mv.ess(x), rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    "store",
+    [np.float16, lambda x: x.round(3), lambda x: (x / 100).round(6), lambda x: written(x, "%.4g")],
+    ids=["float16", "3 decimals", "small, 6 decimals", "4 digits"],
+)
+def test_coarse_rounding_adds_no_dimension(x, rng, store):
+    x = x / x.std(axis=(0, 1))
+    verdict = mv.stopping_rule(store(np.dstack([x, x @ rng.normal(size=(4, 20))])))
+    assert verdict.p == 4
+    assert verdict.ess == pytest.approx(mv.ess(x), rel=1e-3)
+
+
+def test_a_column_with_few_digits_is_not_constant(x):
+    x[..., 0] = (2459000.5 + 1e-3 * x[..., 0]).round(3)
+    x[:, :40, 0] = 2459000.5
+    x[..., 1] = written(9.5 + 2e-5 * x[..., 1] / x[..., 1].std())
+    assert mv.stopping_rule(x).set_aside == {}
 
 
 def test_a_wide_trace_of_middling_dimension(rng):

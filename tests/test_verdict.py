@@ -5,6 +5,7 @@ import warnings
 
 import numpy as np
 import pytest
+from scipy.special import expit
 
 import arviz_mvdiag as mv
 from tests.faulty_chains import FAULTS, HALF, IN_A_COLUMN, IN_A_DIRECTION, SOUND, sound
@@ -57,6 +58,24 @@ def test_sound_runs_are_seldom_refused(rng):
             runs = (process.sample(rng, chains, draws) for _ in range(8 if p < 50 else 2))
             refused += [not mv.stopping_rule(x, sample_dims=("chain", "draw")) for x in runs]
     assert np.mean(refused) <= 0.02
+
+
+@pytest.mark.parametrize("name", ["one chain 1.5 times wider", "Cauchy tails"])
+@pytest.mark.parametrize("fitted", [50, 1100])
+def test_a_fault_is_found_in_a_column_that_is_set_aside(rng, name, fitted):
+    b = FAULTS[name](rng, 3000, 10)
+    weights = np.r_[0.001, np.ones(9)][:, None] * rng.normal(size=(10, fitted))
+    verdict = mv.stopping_rule({"mu": b @ weights, "b": b}, eps=0.1)
+    assert "b[0]" in reasons(verdict)
+
+
+def test_nonlinear_deterministics_do_not_stop_the_run_early(rng):
+    b, design = ar1(rng, [0.9] * 3, 4, 12_000), rng.normal(size=(3, 200))
+    verdict = mv.stopping_rule({"b": b, "p": expit(0.3 * b @ design)})
+    assert verdict.ess > verdict.min_ess
+    assert "flattered" in reasons(verdict)
+    assert verdict.draws_needed == pytest.approx(verdict.min_ess * 19 / 4, rel=0.25)
+    assert mv.stopping_rule(expit(rng.normal(size=(4, 4000, 3)) @ design))
 
 
 def test_chains_from_one_seed_are_refused(rng):

@@ -17,7 +17,7 @@ from arviz_mvdiag.errors import TooFewDrawsError
 from arviz_mvdiag.estimators.batch_means import shortest_batch
 from arviz_mvdiag.estimators.corrected import fewest_pairs
 from arviz_mvdiag.estimators.estimate import Estimate
-from arviz_mvdiag.estimators.tally import Survey, Tally
+from arviz_mvdiag.estimators.tally import MOST_COMPARED, Survey, Tally
 from arviz_mvdiag.options import Options
 from arviz_mvdiag.wording import counted
 
@@ -114,8 +114,10 @@ def survey_of(trace: Trace, units: Units, options: Options, checked: bool) -> Su
         fixed = methods.fixed_batch_size(options, trace.lengths)
         size = min(size, shortest_batch(trace.lengths, trace.width)) if fixed is None else size
     depth = _ladder_depth(trace) if checked or methods.is_default(options) else None
-    tally = partial(Tally.of, size=size, square_size=square_size if checked else None, depth=depth)
-    return Survey.of(scan(trace, units, tally, align=2 ** (depth or 0)))
+    apart = checked and len(trace.lengths) <= MOST_COMPARED
+    squares = square_size if checked else None
+    tally = partial(Tally.of, size=size, square_size=squares, depth=depth, apart=apart)
+    return Survey.of(scan(trace, units, tally, align=2 ** (depth or 0)), apart)
 
 
 def _ladder_depth(trace: Trace) -> int:

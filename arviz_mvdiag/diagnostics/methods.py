@@ -75,8 +75,7 @@ def _corrected(span: Span, survey: Survey, size: int | None) -> Estimate:
         sums = _sums(span, survey, size)
         levels = Products([], [sums]).levels(square(sums), lengths, span.frame, np.inf, size)
     correlation = span.frame.matrix(survey.gram) / (span.trace.size - 1)
-    whitener = span.whitener[span.kept] * span.sd[:, None]
-    return corrected(levels, whitener, correlation, span.trace.size)
+    return corrected(levels, span.standard_whitener, correlation, span.trace.size)
 
 
 def _windowed(span: Span, survey: Survey, method: str, size: int | None, ratio: int) -> Estimate:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
@@ -51,7 +52,7 @@ class ConfidenceRegion:
 
     @property
     def volume(self) -> float:
-        """The volume, in the draws' own units."""
+        """The volume, in the draws' own units. With many columns it may round to 0 or inf."""
         with np.errstate(over="ignore"):
             return float(np.exp(self.log_volume))
 
@@ -87,7 +88,8 @@ class ConfidenceRegion:
     def __repr__(self) -> str:
         return (
             f"{100 * (1 - self.alpha):g}% confidence region for "
-            f"{counted(len(self.center), 'mean')}, of volume {self.volume:.3g}, centred on\n"
+            f"{counted(len(self.center), 'mean')}, of volume "
+            f"{Decimal(self.log_volume).exp():.3g}, centred on\n"
             f"{self.center.to_string(max_rows=20)}"
         )
 

@@ -34,7 +34,7 @@ def screen(trace: Trace, units: Units) -> tuple[NDArray, NDArray]:
         capacity = min((len(sketch) - len(trace.lengths) * (size == 1)) // 2, MAX_DIMENSION)
         kept = _spanning(sketch, mean, floor, varying, capacity)
         if len(kept) <= capacity:
-            return kept, varies
+            return np.union1d(kept, _narrow(trace, varies)), varies
         if size == 1 and capacity < MAX_DIMENSION:
             raise too_few_draws(trace, len(kept), len(varying))
         if len(varying) <= min(rows, MAX_DIMENSION):
@@ -43,6 +43,14 @@ def screen(trace: Trace, units: Units) -> tuple[NDArray, NDArray]:
         f"The selection has more than {MAX_DIMENSION:,} independent columns, which is the limit. "
         "Choose the quantities of interest with var_names or coords."
     )
+
+
+def _narrow(trace: Trace, varies: NDArray) -> NDArray:
+    """The columns of the smallest variables: likely the free ones, so they must be checked."""
+    widths = np.diff(trace.offsets)
+    order = widths.argsort(kind="stable")
+    small = np.isin(np.arange(len(widths)), order[widths[order].cumsum() <= WIDE // 4])
+    return np.flatnonzero(small.repeat(widths) & varies)
 
 
 def _sketch(trace: Trace, units: Units, size: int) -> tuple[NDArray, NDArray]:

@@ -1,6 +1,6 @@
 """The dimensions that the draws really have."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -36,13 +36,13 @@ class Span:
         mean, variance, floor = column_moments(trace, units, gram[-1], gram.diagonal())
         check_varies(trace, varies := variance > floor)
         cov = (gram[:-1, :-1] - gram[-1, :-1] * mean[:, None]) / (trace.size - 1)
-        varying = np.flatnonzero(varies)
-        among = cov if varies.all() else cov[np.ix_(varying, varying)]
-        chosen, inverse = independent_columns(among, floor[varying])
-        whitener = np.zeros((len(gram), len(chosen)))
-        whitener[varying[chosen]] = inverse
-        whitener[-1] = -mean @ whitener[:-1]
-        return cls(trace, units, mean, cov, varies, varying[chosen], whitener)
+        return cls(trace, units, mean, cov, varies, *_whitened(mean, cov, floor, varies))
+
+    def coarsened(self, share: float) -> "Span":
+        """Only the dimensions that hold at least this `share` of some column's variance."""
+        floor = share * self.cov.diagonal()
+        kept, whitener = _whitened(self.mean, self.cov, floor, self.varies)
+        return replace(self, kept=kept, whitener=whitener)
 
     @property
     def p(self) -> int:
@@ -64,6 +64,11 @@ class Span:
         """The kept columns, standardised."""
         return Columns(self.mean, self.kept, self.sd)
 
+    @cached_property
+    def standard_whitener(self) -> NDArray:
+        """The p x p matrix that whitens the `frame`."""
+        return self.whitener[self.kept] * self.sd[:, None]
+
     @property
     def center(self) -> NDArray:
         """The mean of each kept column, in its own units."""
@@ -80,7 +85,7 @@ class Span:
         Weights are on standardised columns. They are ranked by weight times correlation, which
         sums to 1 and, unlike the weight alone, is not inflated by nearly collinear columns.
         """
-        weights = self.sd[:, None] * (self.whitener[self.kept] @ directions)
+        weights = self.standard_whitener @ directions
         shares = np.abs(weights * (self.correlations @ directions))
         result = []
         for weight, share in zip(weights.T, shares.T, strict=True):
@@ -89,6 +94,19 @@ class Span:
             sign = np.sign(weight[leading[0]])
             result.append({self.labels[at]: float(sign * weight[at]) for at in leading})
         return result
+
+
+def _whitened(
+    mean: NDArray, cov: NDArray, floor: NDArray, varies: NDArray
+) -> tuple[NDArray, NDArray]:
+    """The independent columns, and the matrix that centres and whitens blocks."""
+    varying = np.flatnonzero(varies)
+    among = cov if varies.all() else cov[np.ix_(varying, varying)]
+    chosen, inverse = independent_columns(among, floor[varying])
+    whitener = np.zeros((len(cov) + 1, len(chosen)))
+    whitener[varying[chosen]] = inverse
+    whitener[-1] = -mean @ whitener[:-1]
+    return varying[chosen], whitener
 
 
 def column_moments(
@@ -105,7 +123,8 @@ def column_moments(
         )
     mean = sums / trace.size
     variance = squares / trace.size - mean**2
-    return mean, variance, noise_floor(variance, mean, *units.noise_terms())
+    floor = noise_floor(variance, mean, units.origin / units.unit, units.resolution, units.step)
+    return mean, variance, floor
 
 
 def check_varies(trace: Trace, varies: NDArray) -> None:

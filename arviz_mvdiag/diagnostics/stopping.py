@@ -65,7 +65,7 @@ def judge(analysis: Analysis, eps: float, alpha: float) -> Verdict:
     """The verdict on a checked analysis."""
     trace, p, ess = analysis.selected, analysis.span.p, analysis.ess
     chains, needed = len(trace.lengths), min_ess(p, alpha, eps)
-    faults, column_ess = find_faults(analysis)
+    faults, column_ess = find_faults(analysis, needed)
     growth = needed / min(ess, trace.size)
     if ess < needed:
         faults.append(Fault(f"The ESS is {int(ess):,}, below the minimum of {needed:,}.", growth))

@@ -7,6 +7,7 @@ import numpy as np
 
 from arviz_mvdiag.draws.loading import sorted_categories
 from arviz_mvdiag.draws.trace import Trace
+from arviz_mvdiag.draws.units import PILOT_DRAWS
 from arviz_mvdiag.draws.variable import Variable
 from arviz_mvdiag.errors import DrawsError
 from arviz_mvdiag.wording import counted, listing
@@ -37,7 +38,20 @@ def aligned(block: Trace, earlier: Trace | None) -> Trace:
             f"This block differs from the earlier ones in {listing(changed)}. Every block needs "
             "the same variables, with the same shapes and coordinates."
         )
-    return replace(block, variables=[by_name[name] for name in expected])
+    block = replace(block, variables=[by_name[name] for name in expected])
+    _check_new(block, earlier)
+    return block
+
+
+def _check_new(block: Trace, earlier: Trace) -> None:
+    """Passing the whole growing trace each time would count its draws again and again."""
+    count = min(block.lengths[0], earlier.lengths[0], PILOT_DRAWS)
+    pairs = zip(block.variables, earlier.variables, strict=True)
+    if all(np.array_equal(new.values[:, :count], old.values[:, :count]) for new, old in pairs):
+        first = block.head(count).array("Monitor.update")
+        # A stuck or discrete chain may repeat its start by chance, but not through many moves.
+        if np.count_nonzero(np.diff(first, axis=1)) >= PILOT_DRAWS - 1:
+            raise DrawsError("This block starts with the run's first draws. Pass only new ones.")
 
 
 def _outline(variable: Variable) -> tuple[list[list[str]], bool]:

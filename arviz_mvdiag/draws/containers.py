@@ -34,6 +34,10 @@ def as_dataset(data: Any, group: str | None, axes: Sequence[str] | None) -> xr.D
         if isinstance(data.get(group or "posterior"), Mapping) or hasattr(data, "groups"):
             return as_dataset(_pick_group(data, group), None, axes)
         return _from_arrays(data, axes)
+    if isinstance(data, list | tuple) and any(isinstance(x, Mapping | PathLike) for x in data):
+        raise DrawsError(
+            "A list must hold an array per chain. Join traces with xarray.concat first."
+        )
     if isinstance(data, list | tuple) or hasattr(data, "__array__"):
         return _from_arrays({"x": data}, axes)
     import arviz
@@ -50,6 +54,8 @@ def _pick_group(groups: Mapping[str, Any], group: str | None) -> Any:
 
 
 def _from_arrays(arrays: Mapping[Any, Any], axes: Sequence[str] | None) -> xr.Dataset:
+    if {"chain", "draw"} <= arrays.keys():
+        return _from_table(pd.DataFrame(dict(arrays)))
     variables = {str(name): _label(str(name), values, axes) for name, values in arrays.items()}
     try:
         return xr.Dataset(variables)
@@ -78,9 +84,12 @@ def _label(name: str, values: Any, axes: Sequence[str] | None) -> xr.DataArray |
 
 def _pad(chains: Sequence[Any]) -> np.ndarray:
     """A list of chains as one array, with NaN after the short ones."""
-    if len({len(chain) for chain in chains}) == 1:
-        return np.asarray(chains)
-    arrays = [np.asarray(chain) for chain in chains]
+    arrays = [xr.DataArray(chain).values for chain in chains]  # masked values become NaN
+    if len({array.shape for array in arrays}) == 1:
+        return np.stack(arrays)
+    if len({array.shape[1:] for array in arrays}) > 1:
+        shapes = listing(array.shape for array in arrays)
+        raise DrawsError(f"Chains may differ only in length, but their shapes are {shapes}.")
     dtype = np.result_type(np.float32, *arrays) if arrays[0].dtype.kind in "fiub" else object
     padded = np.full((len(arrays), max(map(len, arrays)), *arrays[0].shape[1:]), np.nan, dtype)
     for row, chain in zip(padded, arrays, strict=True):

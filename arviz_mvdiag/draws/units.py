@@ -17,14 +17,14 @@ _SINGLE, _DOUBLE = float(np.finfo(np.float32).eps), float(np.finfo(float).eps)
 class Units:
     """Blocks hold ``(value - origin) / unit``.
 
-    `resolution` is the relative precision that each column was stored with. `residue` marks
-    columns that hold only the rounding error of a sum that should be zero.
+    `resolution` is the relative precision of each column's floats. `step` is the grid that its
+    values seem rounded to, or 0.
     """
 
     origin: NDArray
     unit: NDArray
     resolution: NDArray
-    residue: NDArray
+    step: NDArray
 
     @classmethod
     def of(cls, trace: Trace) -> "Units":
@@ -37,32 +37,38 @@ class Units:
             head.check_finite()
         exponent = np.frexp(peak)[1]
         unit = np.ldexp(1.0, np.where(np.abs(exponent) > 100, exponent - 1, 0))
-        return cls(pilot[0], unit, _resolution(pilot, peak), _is_residue(pilot, peak))
-
-    def noise_terms(self) -> tuple[NDArray, NDArray]:
-        """The origin in block units, and the resolution; residue is all rounding."""
-        return self.origin / self.unit, np.where(self.residue, 1.0, self.resolution)
+        kinds = [v.values.dtype if v.categories is None else bool for v in trace.variables]
+        widths = np.diff(trace.offsets)
+        half, single = (np.repeat([kind == t for kind in kinds], widths) for t in ("f2", "f4"))
+        sample = pilot[:: max(1, len(pilot) // 16)]
+        moves = (sample[1:] != sample[:-1]).sum(axis=0)
+        # Whole numbers are exact, and a column that has hardly moved shows nothing of its rounding.
+        telling = (moves > 0) & ((pilot != pilot.round()).any(axis=0) | (peak > 2**24))
+        with np.errstate(all="ignore"):
+            single = np.where(
+                moves > 0, telling & (sample.astype("f4") == sample).all(axis=0), single
+            )
+            step = np.where(half, np.ldexp(2.0**-11, exponent), _decimal_step(sample))
+        resolution = np.where(single, _SINGLE, _DOUBLE)
+        # A column that is only the rounding error of a sum has no significant digits at all.
+        resolution[_is_residue(pilot, peak * ~half)] = 1
+        return cls(pilot[0], unit, resolution, step * (telling & (moves > 2)) / unit)
 
     def take(self, columns: NDArray) -> "Units":
         """Only these columns."""
         return Units(*(values[columns] for values in vars(self).values()))
 
 
-def _resolution(pilot: NDArray, peak: NDArray) -> NDArray:
-    """Read precision off the values: float32 and Stan's CSV files reach us widened to float64."""
-    resolution = np.full(len(peak), _DOUBLE)
-    sample = pilot[:: max(1, len(pilot) // 16)]
-    with np.errstate(all="ignore"):
-        decimal = sample / 10.0 ** np.floor(np.log10(np.abs(sample) + (sample == 0)))
-        for digits in (9, 8, 6):
-            shifted = decimal * 10.0 ** (digits - 1)
-            # Rounding to so many digits errs by at most 5 in the next, and typically by 1.
-            resolution[(np.abs(shifted - shifted.round()) < 1e-5).all(axis=0)] = 10.0**-digits
-        single = (sample.astype(np.float32) == sample).all(axis=0)
-    resolution[single] = _SINGLE
-    whole = (pilot == pilot.round()).all(axis=0) & (peak < 2**53)
-    resolution[whole] = _DOUBLE
-    return resolution
+def _decimal_step(sample: NDArray) -> NDArray:
+    """The last place of the largest values, if all have few digits, as in Stan's CSV files."""
+    places = 10.0 ** np.floor(np.log10(np.abs(sample) + (sample == 0) * 1e-300))
+    digits = sample / places * 1e8
+    whole = digits.round()
+    step = np.zeros(sample.shape[1])
+    if (short := (np.abs(digits - whole) < 1e-5).all(axis=0)).any():
+        common = np.gcd.reduce(whole[:, short].astype(int), axis=0)
+        step[short] = np.gcd(common, 10**8) * places[:, short].max(axis=0) / 1e8
+    return step
 
 
 def _is_residue(pilot: NDArray, peak: NDArray) -> NDArray:

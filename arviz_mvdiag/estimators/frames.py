@@ -32,7 +32,7 @@ class Columns:
 
     def matrix(self, products: NDArray) -> NDArray:
         """Products of raw rows, in this frame."""
-        return self.rows(self.rows(products).T).T
+        return self.rows(self.rows(products).mT).mT
 
     def basis(self) -> NDArray:
         """The matrix that takes blocks to this frame."""
@@ -59,4 +59,4 @@ class Series:
     @staticmethod
     def cross(left: NDArray, right: NDArray) -> NDArray:
         """The sum of products of (chain, row, series) arrays."""
-        return np.vecdot(left, right, axis=1).sum(axis=0)
+        return np.vecdot(left.mT, right.mT).sum(axis=0)

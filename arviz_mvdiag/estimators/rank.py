@@ -9,18 +9,24 @@ from arviz_mvdiag.estimators.products import invert_lower
 _ARITHMETIC = 1e-12
 # Variation within this many times a column's resolution is rounding.
 _ROUNDING = 4.0
+# The largest share of a variance that is put down to rounded digits.
+_COARSEST = 1e-3
 # An earlier column is preferred while it has this share of the best unexplained variance.
 _PREFERENCE = 0.01
 
 
-def noise_floor(variance: NDArray, mean: NDArray, origin: NDArray, resolution: NDArray) -> NDArray:
+def noise_floor(
+    variance: NDArray, mean: NDArray, origin: NDArray, resolution: NDArray, step: NDArray
+) -> NDArray:
     """The variance that rounding alone can give each column.
 
-    Its products were summed about `origin`, from which its `mean` is measured, and it was stored
-    with a relative precision of `resolution`.
+    Its products were summed about `origin`, from which its `mean` is measured. It was stored with
+    a relative precision of `resolution`, and perhaps rounded to multiples of `step`.
     """
     summing = _ARITHMETIC * (np.abs(variance) + mean**2 / 100)
-    return summing + (_ROUNDING * resolution) ** 2 * (variance + (origin + mean) ** 2)
+    storing = (_ROUNDING * resolution) ** 2 * (variance + (origin + mean) ** 2)
+    # A coarse step is more likely a discrete variable's own than rounding.
+    return summing + storing + np.minimum((2 * step) ** 2, _COARSEST * np.abs(variance))
 
 
 def independent_columns(cov: NDArray, floor: NDArray) -> tuple[NDArray, NDArray]:

@@ -44,7 +44,7 @@ def shifts(series: NDArray, counts: NDArray, searched: NDArray | int = 1) -> Shi
     before = np.arange(1, longest + 1)
     share = np.maximum(before * (1 - before / counts[:, None]), 0)
     running = values.cumsum(axis=2)
-    pooled = (running.sum(axis=1) ** 2 * _reciprocal(share.sum(axis=0))).max(axis=1)
+    pooled = running.sum(axis=1) ** 2 * _reciprocal(share.sum(axis=0))
     heights = running * _reciprocal(share)
     running *= heights
     cut = running.argmax(axis=2)
@@ -67,16 +67,28 @@ def shifts(series: NDArray, counts: NDArray, searched: NDArray | int = 1) -> Shi
     offsets = centres - (centres @ counts / total)[:, None]
     apart = offsets**2 * counts * total * _reciprocal(total - counts) * chain_precision
     stepped = explained * chain_precision
-    moved = np.maximum(stepped.max(axis=1), pooled * precision / variance)
 
     dof = np.maximum(total / (1 + 2 * time), 1)
     tests = np.array([[chains], [(chains + 1) * _CUTS]]) * number
-    critical = searched * fdtri(searched, dof, 1 - FALSE_ALARMS / tests)
+    for_chains, for_steps = np.sqrt(searched * fdtri(searched, dof, 1 - FALSE_ALARMS / tests))
+    skewness = np.abs(np.einsum("sck,sck->s", values * values, values)) / total / variance**1.5
+
+    def scores(t_squared: NDArray, critical: NDArray, batches: NDArray) -> NDArray:
+        """A mean of few skewed batches has a longer tail, by Cornish and Fisher's first term."""
+        lean = (skewness * np.sqrt(time) * (critical**2 - 1) / searched / 6)[:, None]
+        return (t_squared / (critical[:, None] + lean / np.sqrt(batches)) ** 2).max(axis=1)
+
+    sides = np.maximum(np.minimum(cut + 1, counts - cut - 1), 1)
+    together = np.maximum(share.sum(axis=0)[pooled.argmax(axis=1), None], 1)
+    moved = np.maximum(
+        scores(stepped, for_steps, sides),
+        scores((pooled.max(axis=1) * precision / variance)[:, None], for_steps, together),
+    )
     return Shifts(
         centres,
-        apart.max(axis=1) / critical[0],
+        scores(apart, for_chains, counts),
         (offsets**2 * counts).argmax(axis=1),
-        moved / critical[1],
+        moved,
         np.abs(height[np.arange(number), stepped.argmax(axis=1)]),
         times_per_chain >= 3 * _FITTED_TIMES,
     )

@@ -13,23 +13,45 @@ from arviz_mvdiag.estimators.frames import Columns, Series
 from arviz_mvdiag.estimators.ladder import Ladder, Level, Products
 from arviz_mvdiag.estimators.products import square, stack_chains
 
+# The most chains whose products are also kept apart, to compare their shapes.
+MOST_COMPARED = 8
+
+
+@dataclass(frozen=True, eq=False)
+class _Grams:
+    """The products of all chains together, or of each."""
+
+    matrices: tuple[NDArray, ...]
+
+    def __add__(self, later: "_Grams") -> "_Grams":
+        return _Grams(tuple(a + b for a, b in zip(self.matrices, later.matrices, strict=True)))
+
 
 @dataclass(frozen=True, eq=False)
 class Tally:
     """A stretch of some chains. Blocks are (chain, draw, column), and end in a column of 1s."""
 
-    gram: NDArray
+    grams: _Grams
     sums: BatchSums
     squares: BatchSums | None
     ladder: Ladder | None
 
     @classmethod
     def of(
-        cls, block: NDArray, start: int, size: int, square_size: int | None, depth: int | None
+        cls,
+        block: NDArray,
+        start: int,
+        size: int,
+        square_size: int | None,
+        depth: int | None,
+        apart: bool,
     ) -> "Tally":
-        """Sums in batches of `size`; squares and a ladder too, unless their argument is None."""
+        """Sums in batches of `size`; squares and a ladder too, unless their argument is None.
+
+        `apart` keeps each chain's products apart.
+        """
         return cls(
-            square(block),
+            _Grams(tuple(map(square, block if apart else [block]))),
             BatchSums.of(block, start, size),
             None if square_size is None else BatchSums.of(block * block, start, square_size),
             None if depth is None else Ladder.of(block, depth),
@@ -72,15 +94,18 @@ class Survey:
     sums: NDArray
     squares: NDArray | None
     products: Products | None
+    chain_grams: list[NDArray]  # empty unless the chains were kept apart
 
     @classmethod
-    def of(cls, tallies: Iterable[Tally]) -> "Survey":
+    @np.errstate(invalid="ignore", over="ignore")  # non-finite sums are reported by name later
+    def of(cls, tallies: Iterable[Tally], apart: bool) -> "Survey":
         """Join the tallies of groups of chains, holding one at a time."""
         gram: Any = 0.0
         products: Products | None = None
-        sums, squares = [], []
+        sums, squares, grams = [], [], list[NDArray]()
         for tally in tallies:
-            gram = gram + tally.gram
+            gram = sum(tally.grams.matrices, gram)
+            grams += tally.grams.matrices if apart else ()
             sums.append(tally.sums.total())
             if tally.squares:
                 squares.append(tally.squares.total())
@@ -89,7 +114,7 @@ class Survey:
             size = tally.sums.size
             del tally  # before the next group's matrices exist
         stacked = stack_chains(squares) if squares else None
-        return cls(gram, size, stack_chains(sums), stacked, products)
+        return cls(gram, size, stack_chains(sums), stacked, products, grams)
 
     def levels(self, lengths: NDArray, frame: Columns | Series, p: int) -> Iterator[Level]:
         """The ladder's levels in `frame`, as far as they can support `p` dimensions."""

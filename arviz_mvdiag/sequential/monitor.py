@@ -21,9 +21,14 @@ from arviz_mvdiag.draws.blocks import read_block
 from arviz_mvdiag.draws.loading import check_width, load
 from arviz_mvdiag.draws.trace import Trace
 from arviz_mvdiag.draws.units import PILOT_DRAWS, Units
-from arviz_mvdiag.errors import NothingVariesError, NotPositiveDefiniteError, TooFewDrawsError
+from arviz_mvdiag.errors import (
+    NothingVariesError,
+    NotPositiveDefiniteError,
+    OptionError,
+    TooFewDrawsError,
+)
 from arviz_mvdiag.estimators.ladder import Ladder
-from arviz_mvdiag.estimators.tally import Survey, Tally
+from arviz_mvdiag.estimators.tally import MOST_COMPARED, Survey, Tally
 from arviz_mvdiag.options import (
     Options,
     Quantiles,
@@ -75,6 +80,10 @@ class Monitor:
     ) -> None:
         check_precision(eps=eps, alpha=alpha)
         check_options(options)
+        if "draw" in (options.get("coords") or {}):
+            raise OptionError(
+                "Monitor cannot select draws with coords: leave them out of its blocks."
+            )
         self._eps, self._alpha, self._quantiles, self._options = eps, alpha, quantiles, options
         self._run: _Run | None = None
         self.verdict: Verdict | None = None
@@ -94,7 +103,12 @@ class Monitor:
             What `stopping_rule` would return. Where that would raise because the draws are still
             too few, this says to keep sampling, and its `ess` is NaN.
         """
-        run = self._extended(self._load(new_draws))
+        try:
+            run = self._extended(self._load(new_draws))
+        except TooFewDrawsError:  # the block is empty
+            if self.verdict is None:
+                raise
+            return self.verdict
         try:
             verdict = judge(self._analyse(run), self._eps, self._alpha)
         except (TooFewDrawsError, NothingVariesError, NotPositiveDefiniteError) as error:
@@ -129,7 +143,8 @@ class Monitor:
         if run.tally is None:
             return checked_analysis(run.kept, self._quantiles, self._options)
         whole = replace(run.kept, lengths=np.full_like(run.kept.lengths, run.length))
-        return conclude(whole, Units.of(run.kept), Survey.of([run.tally]), self._options)
+        survey = Survey.of([run.tally], apart=len(whole.lengths) <= MOST_COMPARED)
+        return conclude(whole, Units.of(run.kept), survey, self._options)
 
     def _too_early(self, run: _Run, error: ValueError) -> Verdict:
         p, chains = run.kept.width, len(run.kept.lengths)
@@ -160,7 +175,7 @@ def _tallied(run: _Run, new: Trace) -> _Run:
     pieces = [variable.values[:, : new.lengths[0]] for variable in new.variables]
     block = read_block(new.variables, pieces, Units.of(run.kept))
     size = profile_size(new.lengths + run.length)
-    tally = Tally.of(block, run.length, size, size, depth=None)
+    tally = Tally.of(block, run.length, size, size, None, len(block) <= MOST_COMPARED)
     ladder = (run.tally.ladder if run.tally else None) or Ladder()
     if run.tally:
         tally = replace(run.tally.coarsened(size), ladder=None) + tally

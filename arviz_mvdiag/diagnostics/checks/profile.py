@@ -10,8 +10,9 @@ from scipy.special import fdtri
 from arviz_mvdiag.diagnostics.analysis import Analysis, profile_size
 from arviz_mvdiag.diagnostics.span import Span
 from arviz_mvdiag.estimators.batch_sums import regroup
-from arviz_mvdiag.estimators.frames import Series
+from arviz_mvdiag.estimators.frames import Columns, Series
 from arviz_mvdiag.estimators.shifts import Shifts, shifts
+from arviz_mvdiag.wording import listing
 
 _DIRECTIONS = 3
 _SEGMENTS = 32
@@ -23,15 +24,16 @@ _SUSPICIONS = 0.1
 class Profile:
     """Means over complete batches of `size` draws; each of `chains` has `counts` of them.
 
-    Its series are the kept columns, then a few suspicious directions, all with variance 1.
+    Its series are the columns that vary, then a few suspicious directions, all with variance 1.
+    Redundant columns count, so that a fault is found whichever of them was set aside.
     """
 
     span: Span
     size: int
     chains: NDArray
     counts: NDArray
-    sums: NDArray
-    squares: NDArray | None
+    all_sums: NDArray  # with each chain's incomplete last batch
+    all_squares: NDArray | None
 
     @classmethod
     def of(cls, analysis: Analysis) -> "Profile":
@@ -40,9 +42,29 @@ class Profile:
         size = profile_size(span.trace.lengths)
         counts = span.trace.lengths // size
         chains = np.flatnonzero(counts)
-        window = (slice(None) if counts.all() else chains, slice(counts.max()))
-        squares = None if survey.squares is None else survey.squares[window]
-        return cls(span, size, chains, counts[chains], survey.batches(size)[window], squares)
+        rows = slice(None) if counts.all() else chains
+        squares = None if survey.squares is None else survey.squares[rows]
+        return cls(span, size, chains, counts[chains], survey.batches(size)[rows], squares)
+
+    @cached_property
+    def columns(self) -> NDArray:
+        """The columns that vary."""
+        return np.flatnonzero(self.span.varies)
+
+    @property
+    def width(self) -> int:
+        """Their number."""
+        return len(self.columns)
+
+    @cached_property
+    def kept(self) -> NDArray:
+        """The series that are kept columns."""
+        return np.searchsorted(self.columns, self.span.kept)
+
+    @property
+    def sums(self) -> NDArray:
+        """The (chain, batch, column) sums of blocks."""
+        return self.all_sums[:, : self.counts.max()]
 
     @cached_property
     def inside(self) -> NDArray:
@@ -79,12 +101,12 @@ class Profile:
         Marchenko-Pastur law, for draws worth `ess`.
         """
         p, stretches = self.span.p, self._segments[..., 0].size
-        genuine = np.arange(p + self.directions.shape[1]) < p
+        genuine = np.arange(self.width + self.directions.shape[1]) < self.width
         if p > 1:
             sums = self._segments.reshape(-1, p) @ self._wandering
             share = (sums**2).sum(axis=0) * stretches / self.span.trace.size**2
             by_chance = (np.sqrt(p) + np.sqrt(stretches)) ** 2 / ess
-            genuine[p : p + len(share)] = share > min(1.5 * by_chance, 0.7)
+            genuine[self.width :][: len(share)] = share > min(1.5 * by_chance, 0.7)
         return genuine
 
     def may_disagree(self) -> bool:
@@ -102,65 +124,104 @@ class Profile:
         return bool((stretches * means**2 > limits.repeat([p, chains]) * noise).any())
 
     def spreads_may_differ(self) -> bool:
-        """Whether some chain's batch means vary under half, or over twice, as widely as is usual."""
+        """Whether a chain's batch means vary under half, or over twice, as widely as the rest."""
         if (shortest := self.counts.min()) < 16:
             return False
         sums = self.sums[:, :shortest]
         deviations = sums - sums[:, :1]
         variances = np.einsum("ckp,ckp->cp", deviations, deviations)
         variances -= (np.ones(shortest) @ deviations) ** 2 / shortest
-        variances = variances[:, self.span.kept]
+        variances = variances[:, self.columns]
         others = (variances.sum(axis=0) - variances) / (len(variances) - 1)
         return bool(((variances < others / 4) | (variances > 4 * others)).any())
 
     @cached_property
+    def _sd(self) -> NDArray:
+        return np.sqrt(self.span.cov.diagonal()[self.columns])
+
+    @cached_property
     def frame(self) -> Series:
         """The series, as seen from blocks."""
-        return Series(np.hstack([self.span.frame.basis(), self.span.whitener @ self.directions]))
+        columns = Columns(self.span.mean, self.columns, self._sd).basis()
+        return Series(np.hstack([columns, self.span.whitener @ self.directions]))
+
+    @cached_property
+    def _draws(self) -> NDArray:
+        return np.maximum(self.all_sums[..., -1], 1)
+
+    @cached_property
+    def _all_means(self) -> NDArray:
+        return self.frame.rows(self.all_sums).transpose(2, 0, 1) / self._draws
 
     @cached_property
     def means(self) -> NDArray:
         """The (series, chain, batch) means."""
-        return self.frame.rows(self.sums).transpose(2, 0, 1) / self.size
+        return np.ascontiguousarray(self._all_means[..., : self.counts.max()])
 
     @cached_property
     def location(self) -> Shifts:
         """How the means of each series differ between chains and over time."""
-        p = self.span.p
-        return shifts(self.means, self.counts, np.where(np.arange(len(self.means)) < p, 1, p))
+        searched = np.where(np.arange(len(self.means)) < self.width, 1, self.span.p)
+        return shifts(self.means, self.counts, searched)
 
     @cached_property
-    def within(self) -> NDArray:
-        """The (column, chain, batch) variance in each batch, of every column in block units."""
-        assert self.squares is not None
-        variance = self.squares - self.sums**2 / self.size
-        variance *= variance > 1e-11 * self.squares
-        return np.ascontiguousarray(variance.transpose(2, 0, 1)[:-1]) / self.size
+    def _within(self) -> NDArray:
+        """The (column, chain, batch) variance within each batch."""
+        assert self.all_squares is not None
+        sums, squares = (
+            x.transpose(2, 0, 1)[self.columns] for x in (self.all_sums, self.all_squares)
+        )
+        variance = squares - sums**2 / self._draws
+        variance *= variance > 1e-11 * squares
+        return variance / (self._draws * self._sd[:, None, None] ** 2)
 
     @cached_property
     def moving(self) -> NDArray:
-        """Whether each column changed within each complete batch."""
-        return (self.within > 0) & self.inside
+        """Whether each column changed within each batch."""
+        return (self._within[..., : self.counts.max()] > 0) & self.inside
 
     @cached_property
-    def _kept_within(self) -> NDArray:
-        return self.within[self.span.kept] / self.span.sd[:, None, None] ** 2
+    def moves(self) -> NDArray:
+        """The (column, chain) number of batches in which it did."""
+        return self.moving.sum(axis=2)
+
+    @cached_property
+    def is_continuous(self) -> NDArray:
+        """Whether each column moves in nearly every batch, as far as batches can tell."""
+        return (self.moves.sum(axis=1) > 0.9 * self.counts.sum()) | (self.size == 1)
 
     @cached_property
     def own_squares(self) -> NDArray:
-        """The mean square of the kept columns in each batch, about their own chain's centre."""
-        p = self.span.p
-        return self._kept_within + (self.means[:p] - self.location.centres[:p, :, None]) ** 2
+        """The mean square of the columns in each batch, about their own chain's centre."""
+        offsets = self.means[: self.width] - self.location.centres[: self.width, :, None]
+        return self._within[..., : self.counts.max()] + offsets**2
+
+    @cached_property
+    def closing_squares(self) -> tuple[NDArray, NDArray]:
+        """Mean squares about the centre of all chains, and the part due to the batch's mean.
+
+        The incomplete last batches are included, by the share of a batch that they hold.
+        """
+        centre = self.location.centres[: self.width].mean(axis=1)[:, None, None]
+        shares = self.all_sums[..., -1] / self.size
+        displaced = (self._all_means[: self.width] - centre) ** 2 * shares
+        return self._within * shares + displaced, displaced
 
     @cached_property
     def common_squares(self) -> NDArray:
-        """The same about the centre of all chains, and 0 for incomplete batches."""
-        centre = self.location.centres[: self.span.p].mean(axis=1)[:, None, None]
-        return (self._kept_within + (self.means[: self.span.p] - centre) ** 2) * self.inside
+        """Those mean squares for the complete batches, and 0 for others."""
+        return self.closing_squares[0][..., : self.counts.max()] * self.inside
 
-    def chain_label(self, chain: int) -> str:
-        """The user's name for a chain."""
-        return f"chain {self.span.trace.ticks()[0][self.chains[chain]]}"
+    @cached_property
+    def ordered_squares(self) -> NDArray:
+        """Each column's `common_squares`, largest first."""
+        return np.sort(self.common_squares.reshape(self.width, -1), axis=1)[:, ::-1]
+
+    def name_chains(self, *chains: int | np.integer) -> str:
+        """The user's names for some chains, escaped for the sentence of a finding."""
+        labels = self.span.trace.ticks()[0]
+        names = listing(f"chain {labels[self.chains[chain]]}" for chain in chains)
+        return names.replace("{", "{{").replace("}", "}}")
 
 
 def _leading(rows: NDArray, count: int) -> NDArray:
