@@ -14,6 +14,9 @@ from arviz_mvdiag.estimators.frames import Columns
 from arviz_mvdiag.estimators.rank import independent_columns, noise_floor
 from arviz_mvdiag.wording import counted, listing
 
+# The share of a column's variance that makes a dimension a main one, and a faint one.
+_MAIN, _FAINT = 0.1, 1e-6
+
 
 @dataclass(frozen=True, eq=False)
 class Span:
@@ -38,11 +41,16 @@ class Span:
         cov = (gram[:-1, :-1] - gram[-1, :-1] * mean[:, None]) / (trace.size - 1)
         return cls(trace, units, mean, cov, varies, *_whitened(mean, cov, floor, varies))
 
-    def coarsened(self, share: float) -> "Span":
-        """Only the dimensions that hold at least this `share` of some column's variance."""
-        floor = share * self.cov.diagonal()
-        kept, whitener = _whitened(self.mean, self.cov, floor, self.varies)
-        return replace(self, kept=kept, whitener=whitener)
+    @cached_property
+    def main(self) -> "Span":
+        """Without the faint dimensions, where those are the most; otherwise this span itself.
+
+        Smooth nonlinear Deterministics add ever fainter dimensions, with ever wilder tails.
+        """
+        if np.abs(self.standard_whitener).max() ** 2 < 1 / _FAINT:
+            return self
+        kept, whitener = _whitened(self.mean, self.cov, _MAIN * self.cov.diagonal(), self.varies)
+        return replace(self, kept=kept, whitener=whitener) if 2 * len(kept) <= self.p else self
 
     @property
     def p(self) -> int:

@@ -11,7 +11,7 @@ from arviz_mvdiag.estimators.shifts import FALSE_ALARMS
 # A start is an outlier when its mean square is this many times that of every later batch.
 _START_RATIO = 20
 # An excursion holds a batch's mean away. A skewed chain's spike mostly adds to its variance.
-_SUSTAINED = 0.25
+_SUSTAINED = 0.15
 
 
 def separate_chains(profile: Profile) -> Iterator[Finding]:

@@ -13,8 +13,6 @@ from arviz_mvdiag.wording import counted
 
 # The overstatement of log ESS that is worth a refusal: the most error the estimator has elsewhere.
 _UNSEEN = 0.1
-# The share of a column's variance that makes a dimension a main one, and a faint one.
-_MAIN, _FAINT = 0.1, 1e-6
 
 
 def slow_series(profile: Profile, each: Marginals, ess: float) -> Iterator[Finding]:
@@ -47,15 +45,9 @@ def hidden_correlation(profile: Profile, each: Marginals) -> Iterator[Finding]:
 
 
 def faint_dimensions(profile: Profile, analysis: Analysis, needed: int) -> Iterator[Finding]:
-    """Smooth nonlinear Deterministics add ever fainter dimensions, which mix ever faster.
-
-    Where those are most of the dimensions, the main ones must have the ESS `needed` on their own.
-    """
-    span = analysis.span
-    if np.abs(span.standard_whitener).max() ** 2 < 1 / _FAINT:
-        return
-    main = span.coarsened(_MAIN)
-    if 2 * main.p > span.p:
+    """Faint dimensions mix fast, so the main ones must have the ESS `needed` on their own."""
+    span, main = analysis.span, analysis.span.main
+    if main.p == span.p:
         return
     ess = span.trace.size * np.exp(-estimate(main, analysis.survey, {}).log_det)
     if ess < min(needed, analysis.ess * np.exp(-_UNSEEN)):

@@ -13,6 +13,8 @@ from arviz_mvdiag.estimators.shifts import Shifts, shifts
 _CLEAR = 1.25
 # The square root of a spread is nearly symmetric, but its tails still call for this margin.
 _MARGIN = 1.5
+# A direction that its covariance has singled out already needs less evidence than a column.
+_CONFIRMING = 0.7
 # Shorter chains say too little about their own spread.
 _FEWEST_DRAWS = 64
 
@@ -22,7 +24,7 @@ def unequal_spread(profile: Profile, times: NDArray) -> Iterator[Finding]:
     if profile.size * profile.counts.max() < _FEWEST_DRAWS:
         return
     roots = shifts(np.sqrt(np.sqrt(profile.own_squares)), profile.counts)
-    if failed := failing(scores := _scores(roots) * profile.is_continuous):
+    if failed := failing(scores := _scores(roots) * profile.is_continuous / _MARGIN):
         # A slow column's chains differ in spread until each has been everywhere.
         explored = MIN_SERIES_ESS * times[: profile.width] < profile.span.trace.size
         lasting = ((scores > 1) & explored & is_lasting(roots)).any()
@@ -37,7 +39,7 @@ def unequal_spread(profile: Profile, times: NDArray) -> Iterator[Finding]:
 
 def unequal_shape(profile: Profile, grams: list[NDArray], ess: float) -> Iterator[Finding]:
     """In a direction: one that some chain's covariance singles out, and its batch means confirm."""
-    span = profile.span
+    span = profile.span.main
     if span.p == 1 or not 1 < len(grams) == len(profile.chains) or profile.counts.min() < 32:
         return
     shares = span.trace.lengths / span.trace.size
@@ -57,10 +59,12 @@ def unequal_shape(profile: Profile, grams: list[NDArray], ess: float) -> Iterato
         means = (profile.sums @ (span.whitener @ directions)).transpose(2, 0, 1)
         centres = np.median(means[..., : profile.counts.min()], axis=2, keepdims=True)
         roots = shifts(np.sqrt(np.abs(means - centres)), profile.counts)
-        for worst in failing(_scores(roots))[:1]:
+        for worst in failing(_scores(roots) / _CONFIRMING)[:1]:
             growth = None if is_lasting(roots)[worst] else 2
             sentence = _sentence(profile, roots, worst)
-            yield Finding(sentence, growth, along=directions[:, [worst]], between_chains=True)
+            weights = span.whitener[:-1] @ directions[:, [worst]]
+            along = profile.span.whitener[:-1].T @ span.cov @ weights
+            yield Finding(sentence, growth, along=along, between_chains=True)
 
 
 def _own_and_others(roots: Shifts) -> tuple[NDArray, NDArray]:
@@ -72,7 +76,7 @@ def _own_and_others(roots: Shifts) -> tuple[NDArray, NDArray]:
 def _scores(roots: Shifts) -> NDArray:
     own, others = _own_and_others(roots)
     clear = np.maximum(own, others) > np.sqrt(_CLEAR) * np.minimum(own, others)
-    return roots.apart * clear / _MARGIN
+    return roots.apart * clear
 
 
 def _sentence(profile: Profile, roots: Shifts, worst: int) -> str:

@@ -17,8 +17,8 @@ def heavy_tails(profile: Profile, times: NDArray) -> Iterator[Finding]:
     logs = np.log(profile.ordered_squares[:, : counts.max() + 1] + 1e-300)
     independent = counts / np.maximum(times[: profile.width] / profile.size, 1)
     errors = (_hill(logs, counts) - 1) * np.sqrt(independent) * (independent >= 8)
-    # One standard error past 1 is reason to go on. Giving up takes 2.5, and no sign of a bound.
-    if failed := failing(errors):
+    # 1.5 standard errors past 1 are reason to go on. Giving up takes 2.5, and no sign of a bound.
+    if failed := failing(errors / 1.5):
         lasting = ((errors > 2.5) & (_hill(logs, counts // 4) > 1)).any()
         yield Finding(
             "The tails of {} look too heavy for the mean to have a standard error. Judge its "
