@@ -18,7 +18,7 @@ Summary = TypeVar("Summary")
 Summarise = Callable[[NDArray, int], Summary]
 
 _BLOCK_BYTES = 2**20
-_WIDE_BLOCK_BYTES = 2**24
+_WIDE_BLOCK_BYTES = 40 * 2**20
 _TASK_BYTES = 2**24
 
 
@@ -41,7 +41,7 @@ def read_block(variables: Sequence[Variable], pieces: Sequence[NDArray], units: 
     """One block, from a (chain, draw, ...) piece of each variable."""
     shape, width = pieces[0].shape[:2], len(units.origin)
     # Narrow variables are written fastest down columns, and wide ones along rows.
-    if width < 16 * len(variables):
+    if by_column := width < 16 * len(variables):
         block = np.empty((width + 1, *shape)).transpose(1, 2, 0)
     else:
         block = np.empty((*shape, width + 1))
@@ -49,8 +49,12 @@ def read_block(variables: Sequence[Variable], pieces: Sequence[NDArray], units: 
     start = 0
     for variable, piece in zip(variables, pieces, strict=True):
         columns = slice(start, start := start + variable.width)
-        block[..., columns] = variable.columns(piece)
-    block -= np.append(units.origin, 0)
+        if by_column:
+            np.subtract(
+                variable.columns(piece).T, units.origin[columns, None, None], block.T[columns]
+            )
+        else:
+            np.subtract(variable.columns(piece), units.origin[columns], block[..., columns])
     if (units.unit != 1).any():
         block /= np.append(units.unit, 1)
     return block
@@ -59,7 +63,7 @@ def read_block(variables: Sequence[Variable], pieces: Sequence[NDArray], units: 
 def _block_rows(width: int) -> int:
     """Rows that fit the cache, or for wide traces enough to outweigh the p x p bookkeeping."""
     row = 8 * (width + 1)
-    return max(_BLOCK_BYTES // row, min(8 * width, _WIDE_BLOCK_BYTES // row))
+    return max(_BLOCK_BYTES // row, min(width**2 // 24, _WIDE_BLOCK_BYTES // row))
 
 
 def _groups(lengths: NDArray, rows: int, step: int = 1) -> Iterator[tuple[slice, int]]:

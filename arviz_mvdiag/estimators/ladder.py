@@ -12,24 +12,41 @@ import numpy as np
 from numpy.typing import NDArray
 
 from arviz_mvdiag.estimators.frames import Columns, Series
-from arviz_mvdiag.estimators.products import cross, stack_chains
+from arviz_mvdiag.estimators.products import cross, square, stack_chains
+
+# From this many columns, products cost more than the passes that `_halve_wide` spends to save them.
+_WIDE = 256
 
 
 def _halve(rows: NDArray, cross: Callable = cross) -> tuple[NDArray, NDArray, NDArray]:
-    """Products of neighbours within pairs and between pairs, and the sums of whole pairs."""
+    """The products of neighbours, what pairing them adds to the squares, and the pairs' sums."""
     even, odd = rows[:, 0::2], rows[:, 1::2]
     if rows.strides[2] > rows.itemsize:  # BLAS needs one contiguous axis
         even, odd = even.copy("K"), odd.copy("K")
     paired, following = even[:, : odd.shape[1]], even[:, 1:]
-    return cross(odd, paired), cross(following, odd[:, : following.shape[1]]), paired + odd
+    within, between = cross(odd, paired), cross(following, odd[:, : following.shape[1]])
+    return within + between, within + within.T, paired + odd
+
+
+def _halve_wide(rows: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+    """Three quarters of the work: the first of those less the second, and the sums' own squares.
+
+    `Ladder.closed` recovers what `_halve` gives, once the squares of the rows are known.
+    """
+    even, odd = rows[:, 0::2], rows[:, 1::2]
+    rises, inner = np.empty_like(odd), even.shape[1] - 1
+    np.subtract(even[:, 1:], even[:, :inner], out=rises[:, :inner])
+    rises[:, inner:] = -even[:, inner : odd.shape[1]]
+    sums = even[:, : odd.shape[1]] + odd
+    return cross(rises, odd), square(sums), sums
 
 
 @dataclass(frozen=True, eq=False)
 class _Rung:
     """The rows seen at one batch size: their products, each chain's two ends, and their number."""
 
-    within: Any = 0.0
-    between: Any = 0.0
+    lag: Any = 0.0
+    gain: Any = 0.0
     first: Any = None
     last: Any = None
     count: int = 0
@@ -39,19 +56,16 @@ class _Rung:
         if not rows.shape[1]:
             return self, rows
         waiting = np.concatenate([self.last, rows], axis=1) if self.count % 2 else rows
-        within, between, sums = _halve(waiting)
-        later = _Rung(within, between, rows[:, :1].copy(), rows[:, -1:].copy(), rows.shape[1])
-        return self + later, sums
+        lag, gain, sums = _halve(waiting) if rows.shape[2] < _WIDE else _halve_wide(waiting)
+        return self + _Rung(lag, gain, rows[:, :1].copy(), rows[:, -1:].copy(), rows.shape[1]), sums
 
     def __add__(self, later: "_Rung") -> "_Rung":
         if not (self.count and later.count):
             return self if self.count else later
-        between = self.between + later.between
+        lag = self.lag + later.lag
         if self.count % 2 == 0:
-            between += cross(later.first, self.last)
-        return _Rung(
-            self.within + later.within, between, self.first, later.last, self.count + later.count
-        )
+            lag += cross(later.first, self.last)
+        return _Rung(lag, self.gain + later.gain, self.first, later.last, self.count + later.count)
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,10 +103,17 @@ class Ladder:
             rungs += (rung,)
         return Ladder(rungs, (rows,))
 
-    def closed(self) -> "Products":
-        """The products, as if the chains ended here."""
+    def closed(self, gram: NDArray) -> "Products":
+        """The products, as if the chains ended here. `gram` holds the squares of the draws."""
         ladder = self.extended(self.top[0][:, :0], closing=True)
-        rungs = [(r.within, r.between, np.hstack([r.first, r.last])) for r in ladder.rungs]
+        rungs = []
+        for rung in ladder.rungs:
+            lag, gain = rung.lag, rung.gain
+            if len(gram) >= _WIDE:
+                squares = gain + square(rung.last) if rung.count % 2 else gain
+                gain, gram = squares - gram, squares
+                lag = lag + gain
+            rungs.append((lag, gain, np.hstack([rung.first, rung.last])))
         return Products(rungs, [np.concatenate(ladder.top, axis=1)])
 
 
@@ -111,7 +132,7 @@ class Level(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Products:
-    """Finished chains: (within, between, end rows) for each rung, and the tops of their groups."""
+    """Finished chains: (lag, gain, end rows) for each rung, and the tops of their groups."""
 
     rungs: list[tuple[NDArray, NDArray, NDArray]]
     tops: list[NDArray]
@@ -142,20 +163,16 @@ class Products:
         gram = frame.matrix(gram)
         for depth in range(max(1, int(usable.sum()))):
             if depth < len(self.rungs):
-                within, between, ends = self.rungs[depth]
-                within, between, ends = (
-                    frame.matrix(within),
-                    frame.matrix(between),
-                    frame.rows(ends),
-                )
+                lag, gain, ends = self.rungs[depth]
+                lag, gain, ends = frame.matrix(lag), frame.matrix(gain), frame.rows(ends)
                 first, last = ends[None, :, 0], ends[None, :, 1]
             else:
                 if top is None:
                     top = stack_chains([frame.rows(rows) for rows in self.tops])
                 first, last = top[None, :, 0], top[None, chains, (lengths - 1) // sizes[depth]]
-                within, between, halved = _halve(top, frame.cross)
+                lag, gain, halved = _halve(top, frame.cross)
                 top = np.concatenate([halved, top[:, -1:]], axis=1) if top.shape[1] % 2 else halved
             first, last = frame.cross(first, first / 2), frame.cross(last, last / 2)
-            moments = (gram - first - last, within + between, last - first)
-            yield Level(int(sizes[depth, 0]), pairs[depth], *(x / weights[depth] for x in moments))
-            gram = gram + within + within.T
+            moments = (x / weights[depth] for x in (gram - first - last, lag, last - first))
+            yield Level(int(sizes[depth, 0]), pairs[depth], *moments)
+            gram = gram + gain

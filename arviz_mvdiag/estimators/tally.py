@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields, is_dataclass, replace
+from functools import reduce
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -104,13 +106,16 @@ class Survey:
         products: Products | None = None
         sums, squares, grams = [], [], list[NDArray]()
         for tally in tallies:
-            gram = sum(tally.grams.matrices, gram)
+            own = reduce(add, tally.grams.matrices)
+            gram = gram + own
             grams += tally.grams.matrices if apart else ()
             sums.append(tally.sums.total())
             if tally.squares:
                 squares.append(tally.squares.total())
             if tally.ladder:
-                products = products + tally.ladder.closed() if products else tally.ladder.closed()
+                closed = tally.ladder.closed(own)
+                products = closed if products is None else products + closed
+                del closed
             size = tally.sums.size
             del tally  # before the next group's matrices exist
         stacked = stack_chains(squares) if squares else None
