@@ -14,6 +14,8 @@ _FENCE = 0.8
 _FITTED_TIMES = 10
 # The best of all cuts of a chain is as extreme as the best of about this many independent ones.
 _CUTS = 16
+# Keeps the working arrays in the cache.
+_VALUES_AT_ONCE = 2**15
 
 
 class Shifts(NamedTuple):
@@ -33,6 +35,17 @@ def shifts(series: NDArray, counts: NDArray, searched: NDArray | int = 1) -> Shi
     A series that was chosen as the most suspicious direction in `searched` dimensions gets
     Scheffé's critical value, which holds for every direction at once.
     """
+    step = max(1, _VALUES_AT_ONCE // series[0].size)
+    if len(series) <= step:
+        return _shifts(series, counts, searched, len(series))
+    searched = np.broadcast_to(searched, len(series))
+    groups = [slice(at, at + step) for at in range(0, len(series), step)]
+    parts = [_shifts(series[at], counts, searched[at], len(series)) for at in groups]
+    return Shifts(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _shifts(series: NDArray, counts: NDArray, searched: NDArray | int, family: int) -> Shifts:
+    """The tests of some series, out of a `family` of them that shares the false alarms."""
     number, chains, longest = series.shape
     inside = np.arange(longest) < counts[:, None]
     total = counts.sum()
@@ -69,7 +82,7 @@ def shifts(series: NDArray, counts: NDArray, searched: NDArray | int = 1) -> Shi
     stepped = explained * chain_precision
 
     dof = np.maximum(total / (1 + 2 * time), 1)
-    tests = np.array([[chains], [(chains + 1) * _CUTS]]) * number
+    tests = np.array([[chains], [(chains + 1) * _CUTS]]) * family
     for_chains, for_steps = np.sqrt(searched * fdtri(searched, dof, 1 - FALSE_ALARMS / tests))
     skewness = np.abs(np.einsum("sck,sck->s", values * values, values)) / total / variance**1.5
 
