@@ -65,9 +65,9 @@ def excursions(profile: Profile) -> Iterator[Finding]:
     if far < 8 or profile.size == 1:
         return
     low, high = ordered[:, near] + 1e-100, ordered[:, far] + 1e-100
-    # The floor is for discrete columns, whose mean squares tie.
+    # The floor is for mean squares that tie, and the factor below for the noise in the exponent.
     exponent = np.maximum(np.log(high / low) / np.log(near / far), 0.05)
-    reach = 1.5 * exponent * np.log(far * profile.width / FALSE_ALARMS)
+    reach = 1.2 * exponent * np.log(far * profile.width / FALSE_ALARMS)
     squares, displaced = profile.closing_squares
     beyond = (squares * (displaced > _SUSTAINED * squares)).max(axis=(1, 2))
     if failed := failing(np.log(beyond / high + 1e-100) / reach * profile.is_continuous):
