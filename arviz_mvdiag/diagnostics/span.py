@@ -52,6 +52,14 @@ class Span:
         kept, whitener = _whitened(self.mean, self.cov, _MAIN * self.cov.diagonal(), self.varies)
         return replace(self, kept=kept, whitener=whitener) if 2 * len(kept) <= self.p else self
 
+    def among(self, chosen: NDArray) -> "Span":
+        """Only the kept columns that the mask `chosen` picks."""
+        if chosen.all():
+            return self
+        mask = np.isin(np.arange(len(self.mean)), self.kept[chosen])
+        kept, whitener = _whitened(self.mean, self.cov, np.zeros(len(mask)), mask)
+        return replace(self, kept=kept, whitener=whitener)
+
     @property
     def p(self) -> int:
         """The number of dimensions."""

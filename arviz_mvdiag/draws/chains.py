@@ -140,7 +140,8 @@ def _mark_padding(chains: Chains) -> Chains:
     if not variables:
         return chains
     smallest = min(variables, key=lambda variable: variable.size)
-    if not pd.isna(smallest[{chains.draw: -1}].values).any():
+    last_draws = smallest.data[(slice(None),) * smallest.dims.index(chains.draw) + (-1,)]
+    if not pd.isna(np.asarray(last_draws)).any():
         return chains
     present = {
         str(position): variable.notnull().any([dim for dim in variable.dims if dim not in dims])

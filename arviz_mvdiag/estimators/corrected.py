@@ -153,7 +153,9 @@ def _overlap(fits: _Fits, p: int) -> NDArray:
 
 def _alternation(size: NDArray, lag_one: NDArray) -> NDArray:
     """The exact excess in log Sigma at each size for an antithetic AR(1) chain."""
-    phi = np.clip(lag_one, -0.99, 0) * (size[0] == 1)
+    if size[0] > 1 or lag_one.min() >= 0:
+        return np.zeros(1)
+    phi = np.clip(lag_one, -0.99, 0)
     edge = phi * (1 - phi**size) / (size * (1 - phi) ** 2)
     sigma = (1 + phi) / (1 - phi)
     variance, lag_cov = sigma - 2 * edge, edge * (1 - phi**size)

@@ -39,9 +39,12 @@ def unequal_spread(profile: Profile, times: NDArray) -> Iterator[Finding]:
 
 def unequal_shape(profile: Profile, grams: list[NDArray], ess: float) -> Iterator[Finding]:
     """In a direction: one that some chain's covariance singles out, and its batch means confirm."""
-    span = profile.span.main
-    if span.p == 1 or not 1 < len(grams) == len(profile.chains) or profile.counts.min() < 32:
+    main = profile.span.main
+    continuous = profile.is_continuous[np.searchsorted(profile.columns, main.kept)]
+    comparable = 1 < len(grams) == len(profile.chains) and profile.counts.min() >= 32
+    if continuous.sum() < 2 or not comparable:
         return
+    span = main.among(continuous)
     shares = span.trace.lengths / span.trace.size
     # Chance spreads a chain's eigenvalues this far, by Marchenko and Pastur; twice that is suspect.
     chance = np.minimum(np.sqrt(span.p / shares / min(ess, span.trace.size)), 0.99)
