@@ -153,7 +153,7 @@ def _overlap(fits: _Fits, p: int) -> NDArray:
 
 def _alternation(size: NDArray, lag_one: NDArray) -> NDArray:
     """The exact excess in log Sigma at each size for an antithetic AR(1) chain."""
-    if size[0] > 1 or lag_one.min() >= 0:
+    if size[0] > 1 or (lag_one >= 0).all():
         return np.zeros(1)
     phi = np.clip(lag_one, -0.99, 0)
     edge = phi * (1 - phi**size) / (size * (1 - phi) ** 2)
