@@ -1,6 +1,6 @@
 """One estimate of Lambda and Sigma, from which every report derives."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -18,7 +18,7 @@ from arviz_mvdiag.estimators.batch_means import shortest_batch
 from arviz_mvdiag.estimators.corrected import fewest_pairs
 from arviz_mvdiag.estimators.estimate import Estimate
 from arviz_mvdiag.estimators.tally import MOST_COMPARED, Survey, Tally
-from arviz_mvdiag.options import Options
+from arviz_mvdiag.options import WINDOWED, Options
 from arviz_mvdiag.wording import counted
 
 # What the top of a ladder may hold before it is worth adding rungs.
@@ -74,8 +74,7 @@ def analyse(trace: Trace, options: Options, checked: bool = False) -> Analysis:
         candidates, varied = screen(trace, units)
         narrow, units = trace.take(candidates), units.take(candidates)
         part = conclude(narrow, units, survey_of(narrow, units, options, checked), options)
-        whole = {"selected": trace, "varied": varied, "columns": candidates[part.columns]}
-        analysis = Analysis(part.span, part.survey, part.estimate, part.method, **whole)
+        analysis = replace(part, selected=trace, varied=varied, columns=candidates[part.columns])
     if analysis.ess < analysis.span.p < analysis.varied.sum():
         _check_distinct_draws(analysis.span)
     return analysis
@@ -110,9 +109,8 @@ def profile_size(lengths: NDArray) -> int:
 def survey_of(trace: Trace, units: Units, options: Options, checked: bool) -> Survey:
     """One pass over the draws, gathering only what the method and the checks need."""
     size = square_size = profile_size(trace.lengths)
-    if not methods.is_default(options) and options.get("method") != "initseq":
-        fixed = methods.fixed_batch_size(options, trace.lengths)
-        size = min(size, shortest_batch(trace.lengths, trace.width)) if fixed is None else size
+    if options.get("method") in WINDOWED and options.get("batch_size") is None:
+        size = min(size, shortest_batch(trace.lengths, trace.width))
     depth = _ladder_depth(trace) if checked or methods.is_default(options) else None
     apart = checked and len(trace.lengths) <= MOST_COMPARED
     squares = square_size if checked else None
