@@ -46,6 +46,17 @@ def as_dataset(data: Any, group: str | None, axes: Sequence[str] | None) -> xr.D
     return as_dataset(arviz.convert_to_dataset(source, group=group or "posterior"), None, axes)
 
 
+def stats_beside(data: Any, group: str | None) -> xr.Dataset | None:
+    """The sampler's statistics for the draws of `group`, if `data` holds any."""
+    if isinstance(data, xr.DataTree) and data.parent is not None and data.has_data:
+        data, group = data.parent, data.name
+    group = group or "posterior"
+    if not isinstance(data, Mapping) or isinstance(data, xr.Dataset) or "prior" in group:
+        return None
+    name = "warmup_sample_stats" if group.startswith("warmup") else "sample_stats"
+    return as_dataset(data[name], None, ("chain", "draw")) if name in data else None
+
+
 def _pick_group(groups: Mapping[str, Any], group: str | None) -> Any:
     name = group or "posterior"
     if name not in groups:

@@ -11,7 +11,8 @@ import pandas as pd
 import xarray as xr
 
 from arviz_mvdiag.draws.chains import Chains, find_chains
-from arviz_mvdiag.draws.containers import as_dataset
+from arviz_mvdiag.draws.containers import as_dataset, stats_beside
+from arviz_mvdiag.draws.sampler_stats import lined_up
 from arviz_mvdiag.draws.selection import at_coords, choose_names, transformed
 from arviz_mvdiag.draws.trace import Trace
 from arviz_mvdiag.draws.variable import Variable
@@ -48,7 +49,12 @@ def load(data: Any, options: Options, known_chains: int | None = None) -> Trace:
     if not lengths.all():
         chains = replace(chains, dataset=chains.dataset.isel({chains.chain: lengths > 0}))
     variables = [_variable(chains, keys[name]) for name in names]
-    trace = Trace([v for v in variables if v.width], lengths[lengths > 0], partial(_ticks, chains))
+    trace = Trace(
+        [variable for variable in variables if variable.width],
+        lengths[lengths > 0],
+        partial(_ticks, chains),
+        lambda: lined_up(stats_beside(data, options.get("group")), chains, sample_dims),
+    )
     if not trace.variables:
         raise DrawsError("Nothing is selected. Check var_names, filter_vars and coords.")
     return replace(trace, variables=[_encode(v, trace, categorical) for v in trace.variables])

@@ -20,12 +20,14 @@ MAX_LOADED_BYTES = 2**31
 class Trace:
     """Variables that share their chains. Values past a chain's length are padding.
 
-    `ticks` gives the labels of the chains and of the draws.
+    `ticks` gives the labels of the chains and of the draws, and `sampler_stats` what
+    `sampler_stats.lined_up` does. They are functions because most calls never need them.
     """
 
     variables: Sequence[Variable]
     lengths: NDArray
     ticks: Callable[[], Sequence[Any]] = field(repr=False)
+    sampler_stats: Callable[[], dict[str, NDArray]] = field(default=dict, repr=False)
 
     @cached_property
     def offsets(self) -> list[int]:
