@@ -1,10 +1,12 @@
 """Multivariate effective sample size, R-hat and stopping rule for ArviZ and PyMC."""
 
-from arviz_mvdiag.diagnostics.efficiency import asymptotic_cov, ess, ess_spectrum, rhat
+from arviz_mvdiag.diagnostics.efficiency import asymptotic_cov, ess, rhat
+from arviz_mvdiag.diagnostics.findings import Finding
 from arviz_mvdiag.diagnostics.intervals import simultaneous_intervals
 from arviz_mvdiag.diagnostics.overview import summary
 from arviz_mvdiag.diagnostics.precision import achieved_eps, min_ess, target_rhat
 from arviz_mvdiag.diagnostics.region import ConfidenceRegion, confidence_region
+from arviz_mvdiag.diagnostics.spectrum import ess_spectrum
 from arviz_mvdiag.diagnostics.stopping import stopping_rule
 from arviz_mvdiag.diagnostics.verdict import Verdict
 from arviz_mvdiag.errors import (
@@ -29,6 +31,7 @@ from arviz_mvdiag.sequential.until import sample_until
 __all__ = [
     "ConfidenceRegion",
     "DrawsError",
+    "Finding",
     "MixingWarning",
     "Monitor",
     "NotPositiveDefiniteError",

@@ -29,8 +29,12 @@ class NotPositiveDefiniteError(DrawsError):
     """The chosen method gave an estimate that is not a covariance matrix."""
 
 
+# What a run that is still going may outgrow.
+TOO_EARLY = (TooFewDrawsError, NothingVariesError, NotPositiveDefiniteError)
+
+
 class MixingWarning(UserWarning):
-    """The chains disagree, so a figure computed from them may mislead."""
+    """The chains disagree or are copies, so a figure computed from them may mislead."""
 
 
 class RuleNotMetWarning(UserWarning):

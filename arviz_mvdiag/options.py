@@ -11,9 +11,6 @@ from numpy.typing import NDArray
 
 from arviz_mvdiag.errors import OptionError
 
-WINDOWED = ("bm", "obm", "bartlett", "tukey")
-METHODS = ("corrected", *WINDOWED, "initseq")
-
 Quantiles = float | Sequence[float] | Mapping[str, float | Sequence[float]] | None
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -78,28 +75,13 @@ def as_names(names: Any) -> list[str]:
 
 
 def check_options(options: Options) -> None:
-    """Raise unless every option has a known name and a usable value."""
+    """Raise unless every option has a known name, and those that read the draws a usable value."""
     if unknown := options.keys() - Options.__optional_keys__:
         raise TypeError(
             f"Unknown option {min(unknown)!r}. The shared options are "
             f"{', '.join(Options.__annotations__)}."
         )
-    method, size = options.get("method", "corrected"), options.get("batch_size")
-    lugsail, transform = options.get("lugsail", 1), options.get("transform")
-    if method not in METHODS:
-        raise OptionError(f"method must be one of {METHODS}, not {method!r}.")
-    if not (size in (None, "sqrt", "cuberoot") or is_count(size)):
-        raise OptionError(
-            f"batch_size must be a positive integer, 'sqrt', 'cuberoot' or None, not {size!r}."
-        )
-    if method == "initseq" and size is not None:
-        raise OptionError("method='initseq' has no batches: leave batch_size out.")
-    if not is_count(lugsail) or lugsail > 3:
-        raise OptionError(f"lugsail must be 1 (off), 2 or 3, not {lugsail!r}.")
-    if lugsail > 1 and method not in WINDOWED:
-        raise OptionError(f"lugsail applies to the methods {WINDOWED}, not to {method!r}.")
-    if isinstance(size, Integral) and int(size) < lugsail:
-        raise OptionError(f"lugsail={lugsail} needs a batch_size of at least {lugsail}.")
+    transform = options.get("transform")
     if (mode := options.get("filter_vars")) not in (None, "like", "regex"):
         raise OptionError(f"filter_vars must be None, 'like' or 'regex', not {mode!r}.")
     if transform is not None and not callable(transform):

@@ -1,6 +1,7 @@
 """Phrases that messages share."""
 
 from collections.abc import Iterable
+from html import escape
 
 
 def listing(items: Iterable[object], most: int | None = 5) -> str:
@@ -14,3 +15,8 @@ def listing(items: Iterable[object], most: int | None = 5) -> str:
 def counted(number: int, noun: str) -> str:
     """'1 chain' or '4,000 draws'."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def as_html(text: str) -> str:
+    """`text` as nothing but text. MathJax would read a pair of dollar signs as a formula."""
+    return escape(text).replace("$", "<span>$</span>")

@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 import arviz_mvdiag as mv
-from arviz_mvdiag.diagnostics import screening
 
 FUNCTIONS = [
     mv.ess,

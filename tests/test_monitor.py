@@ -8,15 +8,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import arviz_mvdiag as mv
-from arviz_mvdiag.estimators import ladder
 from tests.faulty_chains import FAULTS
 from tests.known_chains import two_speeds
 
 
 def assert_same(found, expected):
-    for name, value in dataclasses.asdict(expected).items():
-        wanted = pytest.approx(value, rel=1e-8) if isinstance(value, float) else value
-        assert getattr(found, name) == wanted, name
+    for field in dataclasses.fields(expected):
+        value, wanted = getattr(found, field.name), getattr(expected, field.name)
+        if field.name == "findings":
+            assert len(value) == len(wanted)
+            for pair in zip(value, wanted, strict=True):
+                assert_same(*pair)
+        else:
+            assert value == (pytest.approx(wanted, 1e-8) if isinstance(wanted, float) else wanted)
 
 
 def feed(monitor, data, cuts):
@@ -48,15 +52,6 @@ def test_faults_get_the_same_reasons(rng, fault):
 def test_options_that_keep_the_draws(x, options):
     for verdict, so_far in feed(mv.Monitor(**options), {"x": x}, [0, 300, 301, 1000]):
         assert_same(verdict, mv.stopping_rule(so_far, **options))
-
-
-def test_wide_traces_take_a_cheaper_route_to_the_same_sums(rng, monkeypatch):
-    x = two_speeds(5, 0, 0.9, 0.3).sample(rng, 3, 30_011)
-    expected = mv.stopping_rule(x)
-    monkeypatch.setattr(ladder, "_WIDE", 1)
-    *_, (verdict, _) = feed(mv.Monitor(), {"x": x}, [0, 33, 1000, 1001, 30_011])
-    assert_same(verdict, expected)
-    assert_same(mv.stopping_rule(x), expected)
 
 
 def test_columns_and_categories_that_start_late(rng):

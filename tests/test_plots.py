@@ -17,8 +17,8 @@ from scipy import stats
 
 import arviz_mvdiag as mv
 from arviz_mvdiag.diagnostics.analysis import analyse
-from arviz_mvdiag.diagnostics.ellipses import ellipse
 from arviz_mvdiag.draws.loading import load
+from arviz_mvdiag.plots.ellipses import ellipse
 from tests.known_chains import ar1, gibbs, var1
 
 # Each plot, with the shape of its axes for three columns.

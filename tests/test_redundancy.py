@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.special import expit, softmax
 
 import arviz_mvdiag as mv
-from arviz_mvdiag.options import METHODS
+from arviz_mvdiag.estimators.methods import METHODS
 from tests.known_chains import CASES, mixing_matrix, rotated_ar1, two_speeds
 
 
@@ -141,7 +141,7 @@ def test_a_spectrum_that_fades_with_no_gap(rng, spread):
 
 
 seeds = st.integers(0, 2**32 - 1)
-methods = st.sampled_from(METHODS)
+methods = st.sampled_from(list(METHODS))
 
 
 def some_draws(seed, p=4):

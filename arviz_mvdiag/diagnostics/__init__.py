@@ -1,1 +1,1 @@
-"""ESS, R-hat, the stopping rule, mixing checks, regions and the summary."""
+"""The public functions, the one analysis that they share, and the wording of the verdict."""

@@ -1,145 +1,328 @@
-"""One estimate of Lambda and Sigma, from which every report derives."""
+"""The one way from a trace to its estimates, with every guard on the way."""
 
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from arviz_mvdiag.diagnostics import methods
-from arviz_mvdiag.diagnostics.screening import WIDE, screen
-from arviz_mvdiag.diagnostics.span import Span, too_few_draws
-from arviz_mvdiag.draws.blocks import scan
+from arviz_mvdiag.diagnostics.group import ColumnGroup
+from arviz_mvdiag.diagnostics.partition import (
+    EXACT_DIMENSIONS,
+    MAX_DIMENSIONS,
+    in_blocks,
+    partition,
+)
+from arviz_mvdiag.draws.blocks import computed, scan
 from arviz_mvdiag.draws.loading import check_width
+from arviz_mvdiag.draws.scaling import Scaling
 from arviz_mvdiag.draws.trace import Trace
-from arviz_mvdiag.draws.units import Units
-from arviz_mvdiag.errors import TooFewDrawsError
-from arviz_mvdiag.estimators.batch_means import shortest_batch
+from arviz_mvdiag.errors import DrawsError, NothingVariesError, TooFewDrawsError, TooLargeError
 from arviz_mvdiag.estimators.corrected import fewest_pairs
 from arviz_mvdiag.estimators.estimate import Estimate
-from arviz_mvdiag.estimators.tally import MOST_COMPARED, Survey, Tally
-from arviz_mvdiag.options import WINDOWED, Options
-from arviz_mvdiag.wording import counted
+from arviz_mvdiag.estimators.methods import Estimator
+from arviz_mvdiag.moments.accumulator import SAMPLE_SIZE, Accumulator, Moments, Plan
+from arviz_mvdiag.moments.basis import Basis
+from arviz_mvdiag.moments.extremes import extremes
+from arviz_mvdiag.moments.rounding import varies
+from arviz_mvdiag.wording import counted, listing
 
-# What the top of a ladder may hold before it is worth adding rungs.
-_TOP_BYTES = 2**24
+# Shorter chains show nothing of their correlation.
+_SHORTEST_CHAIN = 4
+
+
+class Outcome(NamedTuple):
+    """What is kept of a group of columns. Positions are those in the selection."""
+
+    varying: NDArray
+    kept: list[NDArray]  # in each block
+    log_dets: list[float]  # of each block's whitened Sigma, per dimension
+    batch_sizes: list[int | None]
+    examined: Any  # what the caller's `examine` made of the group
+
+    @classmethod
+    def of(cls, group: ColumnGroup, examine: Callable[[ColumnGroup], Any]) -> "Outcome":
+        """Reduce a group to arrays that grow only with its width."""
+        return cls(
+            group.columns[group.varies],
+            [group.columns[basis.kept] for basis in group.blocks],
+            [estimate.log_det for estimate in group.estimates],
+            [estimate.batch_size for estimate in group.estimates],
+            examine(group),
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class Analysis:
-    """`estimate` is Sigma of the draws as `span` whitens them, so Lambda is the identity.
+    """The joint ESS of a trace. `group` is there if one group of columns made it."""
 
-    `selected` is the trace before screening, and `varied` says which of its columns varied.
-    """
+    trace: Trace = field(repr=False)
+    estimator: Estimator
+    outcomes: list[Outcome]
+    varying: NDArray
+    group: ColumnGroup | None
 
-    span: Span
-    survey: Survey
-    estimate: Estimate
-    method: str
-    selected: Trace = field(repr=False)
-    varied: NDArray
-    columns: NDArray  # those of `selected` that are kept
+    @classmethod
+    def of(
+        cls,
+        trace: Trace,
+        group: ColumnGroup | None,
+        examine: Callable[[ColumnGroup], Any],
+        others: Sequence[Outcome] = (),
+        redundant: Sequence[int] | NDArray = (),
+    ) -> "Analysis":
+        """From the one `group` that makes the joint ESS, if any, and the outcomes of `others`.
+
+        `redundant` columns vary, though no outcome may say so.
+        """
+        moves = np.zeros(trace.width, bool)
+        moves[np.array(redundant, int)] = True
+        for outcome in others:
+            moves[outcome.varying] = True
+        with naming_bad_values(trace):
+            if group is not None:
+                moves[group.columns[group.varies]] = True
+            check_varies(trace, moves)
+            if group is not None:
+                _check_support(trace, group, int(moves.sum()))
+                others = [Outcome.of(group, examine), *others]
+        estimator = Estimator() if group is None else group.estimator
+        return cls(trace, estimator, list(others), np.flatnonzero(moves), group)
+
+    @cached_property
+    def blocks(self) -> list[NDArray]:
+        """The columns kept in each block."""
+        return [kept for outcome in self.outcomes for kept in outcome.kept]
+
+    @cached_property
+    def kept(self) -> NDArray:
+        """The columns that carry the dimensions."""
+        return np.sort(np.concatenate(self.blocks))
+
+    @property
+    def p(self) -> int:
+        """The number of dimensions."""
+        return len(self.kept)
 
     @cached_property
     def ess(self) -> float:
-        """N (det Lambda / det Sigma)^(1/p)."""
-        return float(self.selected.size * np.exp(-self.estimate.log_det))
+        """N (det Lambda / det Sigma)^(1/p), with both matrices taken as block diagonal."""
+        log_dets = [log_det for outcome in self.outcomes for log_det in outcome.log_dets]
+        total = sum(len(kept) * x for kept, x in zip(self.blocks, log_dets, strict=True))
+        return float(self.trace.size * np.exp(-total / self.p))
 
     @property
-    def standardised_cov(self) -> NDArray:
-        """Sigma of the kept columns, each divided by its standard deviation."""
-        return self.span.correlations @ self.estimate.cov @ self.span.correlations.T
+    def batch_size(self) -> int | None:
+        """The estimator's; of several blocks, the largest."""
+        return max((size for o in self.outcomes for size in o.batch_sizes if size), default=None)
 
     @property
     def set_aside(self) -> dict[str, str]:
         """Why each column that is not kept was left out."""
-        others = np.ones(len(self.varied), bool)
-        others[self.columns] = False
-        return {
-            self.selected.labels[column]: "redundant" if self.varied[column] else "constant"
-            for column in np.flatnonzero(others)
-        }
+        reasons = np.full(self.trace.width, "constant", object)
+        reasons[self.varying] = "redundant"
+        unused = np.setdiff1d(np.arange(self.trace.width), self.kept, assume_unique=True)
+        return {self.trace.labels[at]: reasons[at] for at in unused} | self.trace.unusable
+
+    @property
+    def examined(self) -> list[Any]:
+        """What `examine` made of each group."""
+        return [outcome.examined for outcome in self.outcomes]
+
+    @cached_property
+    def joint(self) -> "Joint":
+        """The matrices of an exact analysis."""
+        assert self.group is not None
+        (basis,), (estimate,) = self.group.blocks, self.group.estimates
+        labels = [self.trace.labels[column] for column in self.kept]
+        return Joint(basis, estimate, self.group.scaling.take(basis.kept), labels)
 
 
-def analyse(trace: Trace, options: Options, checked: bool = False) -> Analysis:
-    """Read the draws and estimate. `checked` also gathers what the mixing checks need."""
-    check_width(trace)
-    check_length(trace)
-    if methods.needs_whole_trace(options):
-        trace = trace.in_memory(f"method={options['method']!r}")
-    units = Units.of(trace)
-    if trace.width <= WIDE:
-        analysis = conclude(trace, units, survey_of(trace, units, options, checked), options)
+class Joint(NamedTuple):
+    """`estimate` is Sigma of the draws as `basis` whitens them, so Lambda is the identity."""
+
+    basis: Basis
+    estimate: Estimate
+    scaling: Scaling  # of the kept columns
+    labels: list[str]
+
+    @property
+    def center(self) -> NDArray:
+        """The mean of each kept column, in its own units."""
+        return self.scaling.restore(self.basis.moments.mean[self.basis.kept])
+
+    @property
+    def sd(self) -> NDArray:
+        """Its standard deviation."""
+        return self.basis.sd * self.scaling.unit
+
+    @property
+    def standardised_cov(self) -> NDArray:
+        """Sigma of the kept columns, each divided by its standard deviation."""
+        return self.basis.colourer @ self.estimate.cov @ self.basis.colourer.T
+
+
+def analyse(
+    trace: Trace,
+    estimator: Estimator,
+    examine: Callable[[ColumnGroup], Any] = lambda group: None,
+    *,
+    exact: bool = False,
+    every_column: bool = False,
+    sample_size: int = SAMPLE_SIZE,
+) -> Analysis:
+    """Read the draws and estimate. `examine` sees each group of columns while it is in memory.
+
+    An `exact` analysis is never made of blocks. Unless `every_column` is set, the redundant
+    columns of a wide trace are not examined.
+    """
+    exact |= not estimator.is_default
+    trace = readable(trace, estimator, trace.width if exact else 1)
+    scaling = Scaling.of(trace)
+    with naming_bad_values(trace):
+        parts = partition(trace, scaling, MAX_DIMENSIONS if exact else EXACT_DIMENSIONS)
+    if exact and len(parts.joint) > 1:
+        raise _too_many_dimensions(trace, parts.dimensions, sum(map(len, parts.joint)))
+    read = partial(read_groups, trace, scaling, sample_size=sample_size)
+    outcome, group, others = partial(Outcome.of, examine=examine), None, []
+    if len(parts.joint) == 1:
+        lags = every_column or estimator.is_default
+        (group,) = read(parts.joint, estimator, lambda group: group, lags=lags, exact=exact)
     else:
-        candidates, varied = screen(trace, units)
-        narrow, units = trace.take(candidates), units.take(candidates)
-        part = conclude(narrow, units, survey_of(narrow, units, options, checked), options)
-        analysis = replace(part, selected=trace, varied=varied, columns=candidates[part.columns])
-    if analysis.ess < analysis.span.p < analysis.varied.sum():
-        _check_distinct_draws(analysis.span)
-    return analysis
+        others += read(parts.joint, estimator, outcome)
+    if every_column:
+        others += read(in_blocks(parts.spare), Estimator(), outcome, joint=False)
+    return Analysis.of(trace, group, examine, others, parts.redundant)
 
 
-def conclude(trace: Trace, units: Units, survey: Survey, options: Options) -> Analysis:
-    """The analysis of draws that have been read."""
-    span, method = Span.of(trace, units, survey.gram), options.get("method", "corrected")
-    fewest = fewest_pairs(span.p, first=True) if method == "corrected" else 2 * span.p
-    if trace.size - len(trace.lengths) < fewest:
-        raise too_few_draws(trace, span.p, int(span.varies.sum()))
-    estimate = methods.estimate(span, survey, options)
-    return Analysis(span, survey, estimate, method, trace, span.varies, span.kept)
+def readable(trace: Trace, estimator: Estimator, dimensions: int = 1) -> Trace:
+    """`trace` as the estimator needs it, unless it is too large or too short to be read.
+
+    The draws that an error asks for are enough for so many `dimensions`.
+    """
+    check_width(trace)
+    lengths = trace.series_lengths
+    if trace.ensemble and np.ptp(trace.lengths):
+        raise DrawsError("The walkers of an ensemble must all have the same number of draws.")
+    if lengths.max() < _SHORTEST_CHAIN or lengths.sum() - len(lengths) < fewest_pairs(1, True):
+        raise too_few_draws(trace, dimensions, "up to " * (dimensions > 1))
+    needs_loading = estimator.method.needs_every_draw
+    return trace.in_memory(f"method={estimator.name!r}") if needs_loading else trace
 
 
-def check_length(trace: Trace) -> None:
-    """Refuse chains too short to show any correlation."""
-    if trace.lengths.max() < 4:
-        raise too_few_draws(trace, trace.width, trace.width)
+def read_groups(
+    trace: Trace,
+    scaling: Scaling,
+    groups: Sequence[NDArray],
+    estimator: Estimator,
+    work: Callable[[ColumnGroup], Any],
+    *,
+    sample_size: int = SAMPLE_SIZE,
+    lags: bool = True,
+    joint: bool = True,
+    exact: bool = False,
+) -> list[Any]:
+    """The result of `work` on each group of columns. On Dask, the workers do it where they can."""
+    on_workers = len(groups) > 1 and estimator.is_default
+    lengths = trace.lengths
+
+    def scanned(columns: NDArray) -> Any:
+        part, own = trace.take(columns), scaling.take(columns)
+        plan = estimator.adapt(Plan.of(lengths, len(columns), trace.ensemble, sample_size), part)
+        plan = plan if lags else replace(plan, depth=None)
+
+        def finish(chains: Iterable[Accumulator]) -> Any:
+            group = ColumnGroup(own, Moments.of(chains, lengths), estimator, joint, exact)
+            return work(group) if on_workers else group
+
+        return scan(part, own, partial(Accumulator.of, plan=plan), finish, 2 ** (plan.depth or 0))
+
+    with naming_bad_values(trace):
+        results = computed(trace, map(scanned, groups))
+        if on_workers:
+            return results
+        return [work(replace(g, source=(trace.take(g.columns), g.scaling))) for g in results]
 
 
-def profile_batches(chains: int) -> int:
-    """The most batches per chain that the mixing checks look at: some 500 in all."""
-    return max(32, 512 // chains)
+@contextmanager
+def naming_bad_values(trace: Trace) -> Iterator[None]:
+    """Sums show that a column has a bad value. Only the trace can say where."""
+    try:
+        yield
+    except OverflowError as error:
+        trace.check_finite()
+        raise DrawsError(
+            f"{trace.labels[error.args[0]]} spans too many orders of magnitude to be squared. "
+            "Take its logarithm with transform, or leave it out with var_names."
+        ) from None
 
 
-def profile_size(lengths: NDArray) -> int:
-    """The size of those batches. It is a power of two, so a growing run need only merge them."""
-    return 2 ** ((int(lengths.max()) - 1) // profile_batches(len(lengths))).bit_length()
-
-
-def survey_of(trace: Trace, units: Units, options: Options, checked: bool) -> Survey:
-    """One pass over the draws, gathering only what the method and the checks need."""
-    size = square_size = profile_size(trace.lengths)
-    if options.get("method") in WINDOWED and options.get("batch_size") is None:
-        size = min(size, shortest_batch(trace.lengths, trace.width))
-    depth = _ladder_depth(trace) if checked or methods.is_default(options) else None
-    apart = checked and len(trace.lengths) <= MOST_COMPARED
-    squares = square_size if checked else None
-    tally = partial(Tally.of, size=size, square_size=squares, depth=depth, apart=apart)
-    return Survey.of(scan(trace, units, tally, align=2 ** (depth or 0)), apart)
-
-
-def _ladder_depth(trace: Trace) -> int:
-    """Enough rungs to keep the top small, and none that these columns could not use."""
-    size = 8 * trace.size * trace.width
-    if size < _TOP_BYTES // 16:
-        return 0
-    usable = int(trace.size // fewest_pairs(trace.width)).bit_length()
-    wanted = max(5, (size // _TOP_BYTES).bit_length())
-    return min(usable, wanted, int(trace.lengths.max()).bit_length())
-
-
-def _check_distinct_draws(span: Span) -> None:
-    """A sampler that seldom moves spans few dimensions, which must not pass for redundancy."""
-    trace = span.trace
-    moves = sum(scan(trace, span.units, _count_moves))
-    if moves + len(trace.lengths) - 1 <= span.p:
-        raise TooFewDrawsError(
-            f"Too few distinct draws: the sampler moved only {counted(moves, 'time')}, too few for "
-            f"{counted(int(span.varies.sum()), 'varying column')}. Mend or tune the sampler, draw "
-            "many more, or choose fewer quantities with var_names.",
-            2 * int(trace.lengths.max()),
+def check_varies(trace: Trace, varying: NDArray) -> None:
+    """Raise unless the mask `varying` picks some column."""
+    if not varying.any():
+        raise NothingVariesError(
+            f"Nothing varies: {listing(trace.labels)} never changed in "
+            f"{counted(trace.size, 'draw')}. If these are free parameters the sampler is stuck; "
+            "otherwise select other variables."
         )
 
 
-def _count_moves(block: NDArray, start: int) -> int:
-    return int((block[:, 1:] != block[:, :-1]).any(axis=2).sum())
+def varying_columns(trace: Trace) -> tuple[Trace, dict[str, str]]:
+    """The trace without its constant columns, and those as ``set_aside`` lists them.
+
+    It needs no estimate, and serves those who will show only a few of the columns.
+    """
+    scaling = Scaling.of(readable(trace, Estimator()))
+    with naming_bad_values(trace):
+        varying = varies(extremes(trace, scaling), scaling)
+    check_varies(trace, varying)
+    constant = {trace.labels[column]: "constant" for column in np.flatnonzero(~varying)}
+    return trace.take(np.flatnonzero(varying)), constant | trace.unusable
+
+
+def _check_support(trace: Trace, group: ColumnGroup, varying: int) -> None:
+    """Too few draws, or too few moves, span few dimensions. That must not pass for redundancy."""
+    if len(group.blocks) > 1:
+        return
+    p, lengths = group.blocks[0].p, trace.series_lengths
+    pairs = lengths.sum() - len(lengths)
+    if pairs < group.estimator.fewest_pairs(p):
+        capped = varying > p >= (trace.size - len(trace.lengths)) // 2
+        raise too_few_draws(trace, varying if capped else p, "up to " * capped)
+    if p < varying and group.estimates[0].log_det > np.log(trace.size / p):
+        sample = group.moments.sample
+        moves = int(((sample[:, 1:] != sample[:, :-1]).any(axis=2) * sample[:, 1:, -1]).sum())
+        if moves + len(trace.lengths) - 1 <= p:
+            raise TooFewDrawsError(
+                f"Too few distinct draws: the sampler moved only {counted(moves, 'time')}, too few "
+                f"for {counted(varying, 'varying column')}. Mend or tune the sampler, draw many "
+                "more, or choose fewer quantities with var_names.",
+                2 * int(trace.lengths.max()),
+            )
+
+
+def too_few_draws(trace: Trace, p: int, qualifier: str = "") -> TooFewDrawsError:
+    """The error for a run that cannot support `p` dimensions."""
+    lengths = trace.series_lengths
+    needed = -(-fewest_pairs(p, first=True) // len(lengths)) + 1
+    needed = max(needed, int(lengths.max()) + 1, _SHORTEST_CHAIN)
+    return TooFewDrawsError(
+        f"Too few draws: {counted(len(trace.lengths), 'chain')} with {counted(trace.size, 'draw')} "
+        f"in all cannot support {qualifier}{counted(p, 'independent column')}. That takes at least "
+        f"{needed:,} draws per chain. Draw more, or choose fewer quantities with var_names.",
+        needed,
+    )
+
+
+def _too_many_dimensions(trace: Trace, found: int, at_most: int) -> DrawsError:
+    if at_most <= MAX_DIMENSIONS:
+        return too_few_draws(trace, at_most, "up to ")
+    return TooLargeError(
+        f"This needs the whole covariance matrix, whose limit is {MAX_DIMENSIONS:,} independent "
+        f"columns, and the selection has between {found:,} and {at_most:,}. Choose the quantities "
+        "of interest with var_names or coords. With the default method, ess, stopping_rule and "
+        "simultaneous_intervals work at any width."
+    )

@@ -1,14 +1,13 @@
-"""Multivariate ESS, its spectrum, R-hat and the long-run covariance."""
+"""Multivariate ESS, R-hat and the long-run covariance."""
 
 import warnings
 from typing import Any, Literal, Unpack
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
-from arviz_mvdiag.diagnostics.analysis import Analysis, analyse
-from arviz_mvdiag.diagnostics.mixing import warn_if_chains_disagree
+from arviz_mvdiag.diagnostics.analysis import Joint
+from arviz_mvdiag.diagnostics.figures import analyse_and_warn
 from arviz_mvdiag.draws.loading import load
 from arviz_mvdiag.errors import DrawsError, OptionError
 from arviz_mvdiag.options import Options, shared_options
@@ -36,11 +35,24 @@ def ess(data: Any, **options: Unpack[Options]) -> float:
     Warns
     -----
     MixingWarning
-        If the chains disagree.
+        If the chains disagree or are copies.
+
+    Notes
+    -----
+    For N draws of p columns, with covariance Lambda and with Sigma the sum of their autocovariance
+    matrices over all lags [1]_::
+
+        ESS = N (det Lambda / det Sigma)^(1/p)
+
+    No invertible affine map of the columns changes it. Past 512 dimensions, or with under about
+    two draws a dimension, both matrices are taken as block diagonal, in blocks of neighbouring
+    columns.
+
+    References
+    ----------
+    .. [1] Vats, Flegal and Jones (2019), Multivariate output analysis for Markov chain Monte Carlo.
     """
-    analysis = analyse(load(data, options), options)
-    warn_if_chains_disagree(analysis)
-    return analysis.ess
+    return analyse_and_warn(load(data, options), options).ess
 
 
 @shared_options
@@ -68,19 +80,32 @@ def rhat(
     Warns
     -----
     MixingWarning
-        If the chains disagree.
+        If the chains disagree or are copies.
+
+    Notes
+    -----
+    For chains of n draws, with Lambda and Sigma as in `ess` [1]_::
+
+        R-hat = sqrt((n - 1) / n + det(Lambda^-1 Sigma)^(1/p) / n)
+
+    ``"max_eigen"`` puts the largest eigenvalue of Lambda^-1 Sigma in place of their geometric
+    mean. With m chains, W the mean covariance within them and B / n that of their means,
+    ``"brooks_gelman"`` is ``sqrt((n - 1) / n + (1 + 1/m) largest eigenvalue of W^-1 B / n)``.
+
+    References
+    ----------
+    .. [1] Vats and Knudson, arXiv:1812.09384.
     """
     if kind not in _KINDS:
         raise OptionError(f"kind must be one of {_KINDS}, not {kind!r}.")
-    analysis = analyse(load(data, options), options)
-    warn_if_chains_disagree(analysis)
-    trace = analysis.selected
+    analysis = analyse_and_warn(load(data, options), options, exact=kind != "determinant")
+    trace = analysis.trace
     if kind == "determinant":
         time = trace.size / analysis.ess
     elif kind == "max_eigen":
-        time = np.linalg.eigvalsh(analysis.estimate.cov)[-1]
+        time = np.linalg.eigvalsh(analysis.joint.estimate.cov)[-1]
     else:
-        time = _brooks_gelman_time(analysis)
+        time = _brooks_gelman_time(analysis.joint)
     return rhat_from_time(time, trace.lengths.mean())
 
 
@@ -89,13 +114,13 @@ def rhat_from_time(time: float, draws: float) -> float:
     return float(np.sqrt((draws - 1 + time) / draws))
 
 
-def _brooks_gelman_time(analysis: Analysis) -> float:
+def _brooks_gelman_time(joint: Joint) -> float:
     """n (1 + 1/m) times the largest eigenvalue of W^-1 B / n."""
-    lengths = analysis.selected.lengths
+    lengths = joint.basis.moments.series_lengths
     chains, draws = len(lengths), lengths.sum()
     if chains < 2:
         raise DrawsError("kind='brooks_gelman' compares chains: give two, or use another kind.")
-    totals = analysis.survey.sums.sum(axis=1) @ analysis.span.whitener
+    totals = joint.basis.moments.sums.sum(axis=1) @ joint.basis.whitener
     # Whitened draws have a sum of squares of N - 1 in every direction, between and within chains.
     between = np.linalg.norm(totals / np.sqrt(lengths)[:, None], 2) ** 2
     within = max(draws - 1 - between, 1e-12) / (draws - chains)
@@ -117,50 +142,23 @@ def asymptotic_cov(data: Any, **options: Unpack[Options]) -> xr.DataArray:
     DataArray
         The p x p matrix of the columns kept, in their own units, along ``row`` and ``column``.
         Its ``attrs`` hold the method, the batch size and the columns set aside.
+
+    Warns
+    -----
+    MixingWarning
+        If the chains disagree or are copies.
     """
-    analysis = analyse(load(data, options), options)
-    span = analysis.span
-    sd = span.sd * span.units.unit[span.kept]
+    analysis = analyse_and_warn(load(data, options), options, exact=True)
+    joint = analysis.joint
     with np.errstate(over="ignore"):
-        cov = analysis.standardised_cov * sd * sd[:, None]
+        cov = joint.standardised_cov * joint.sd * joint.sd[:, None]
     if (lost := ~np.isfinite(cov.diagonal()) | (cov.diagonal() == 0)).any():
-        message = f"The variance of {span.labels[lost.argmax()]} does not fit a float: rescale it."
+        message = f"The variance of {joint.labels[lost.argmax()]} does not fit a float: rescale it."
         warnings.warn(message, stacklevel=2)
     attrs = {
-        "method": analysis.method,
-        "batch_size": analysis.estimate.batch_size or 0,
+        "method": analysis.estimator.name,
+        "batch_size": analysis.batch_size or 0,
         "set_aside": list(analysis.set_aside),
     }
-    labels = {"row": span.labels, "column": span.labels}
+    labels = {"row": joint.labels, "column": joint.labels}
     return xr.DataArray(cov / 2 + cov.T / 2, labels, name="asymptotic_cov", attrs=attrs)
-
-
-@shared_options
-def ess_spectrum(data: Any, **options: Unpack[Options]) -> pd.DataFrame:
-    """The effective sample size along each principal direction, slowest first.
-
-    The directions are the eigenvectors of Sigma relative to Lambda, and the geometric mean of
-    their sizes is `ess`. Estimation noise spreads the sizes out, the more so with many columns.
-
-    Parameters
-    ----------
-    data : InferenceData, DataTree, Dataset, DataFrame, dict or array
-        The draws.
-    **options
-
-    Returns
-    -------
-    DataFrame
-        A row per direction: its ``ess``, and its ``loadings``, a dict of the standardised columns
-        that mostly make it up, with their weights.
-    """
-    return spectrum_of(analyse(load(data, options), options))
-
-
-def spectrum_of(analysis: Analysis) -> pd.DataFrame:
-    """The table of `ess_spectrum`."""
-    times, directions = np.linalg.eigh(analysis.estimate.cov)
-    loadings = analysis.span.loadings(directions[:, ::-1])
-    rounded = [{label: round(weight, 3) for label, weight in row.items()} for row in loadings]
-    table = pd.DataFrame({"ess": analysis.selected.size / times[::-1], "loadings": rounded})
-    return table.rename_axis("direction")

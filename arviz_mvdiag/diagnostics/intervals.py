@@ -1,32 +1,23 @@
-"""Error bars for means and quantiles that hold jointly (Robertson, Flegal, Vats and Jones)."""
+"""The table of means and quantiles with their simultaneous error bars."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
-from scipy.special import ndtr, ndtri, stdtrit
 
+from arviz_mvdiag.diagnostics.error_bars import ErrorBars, error_bars, measure_columns
+from arviz_mvdiag.diagnostics.figures import warn_of
 from arviz_mvdiag.diagnostics.quantiles import (
-    Quantile,
-    indicators,
+    check_continuous,
     percentage,
     probabilities_by_variable,
-    quantile_of,
 )
-from arviz_mvdiag.diagnostics.span import check_varies
-from arviz_mvdiag.diagnostics.standard_errors import StandardErrors, standard_errors
-from arviz_mvdiag.draws.loading import check_width, load
+from arviz_mvdiag.draws.loading import load
 from arviz_mvdiag.draws.selection import choose_names
-from arviz_mvdiag.draws.trace import Trace
 from arviz_mvdiag.errors import OptionError
+from arviz_mvdiag.estimators.methods import Estimator
 from arviz_mvdiag.options import Options, Quantiles, check_precision, shared_options
-
-_SIMULATIONS = 8192
-# Past this many intervals, treating them as independent widens each by little and saves much time.
-_MOST_SIMULATED = 1000
 
 
 @shared_options
@@ -57,108 +48,45 @@ def simultaneous_intervals(
     DataFrame
         Indexed by column and statistic (``"mean"``, ``"2.5%"``, ...), with the ``estimate``, its
         standard error ``mcse``, and the interval from ``lower`` to ``upper``. Intervals reach
-        further towards a long tail. A quantile with no draws beyond it has an unbounded one.
+        further towards a long tail, and stay inside the bounds that the draws keep. They are
+        unbounded for a quantile with no draws beyond it, and for the mean of a heavy-tailed column.
+
+    Warns
+    -----
+    MixingWarning
+        If the chains disagree or are copies.
+
+    Notes
+    -----
+    Each interval is the estimate plus or minus z standard errors, with one z for all: the
+    1 - `alpha` quantile of the largest standardised error, simulated with the errors' correlation
+    [1]_. A quantile's error is that of the share of draws below it, over the density there.
+
+    References
+    ----------
+    .. [1] Robertson, Flegal, Vats and Jones, arXiv:1904.11912.
     """
     check_precision(alpha=alpha)
-    return intervals_of(load(data, options), quantiles, means, alpha, options)
-
-
-def intervals_of(
-    trace: Trace,
-    quantiles: Quantiles,
-    means: bool | str | Sequence[str],
-    alpha: float,
-    options: Options,
-) -> pd.DataFrame:
-    """The table of `simultaneous_intervals`."""
-    check_width(trace)
+    trace, estimator = load(data, options), Estimator.of(options)
     wanted = probabilities_by_variable(trace, quantiles)
-    averaged = choose_names(list(wanted), None if means is True else means or [])
-    if not averaged and not any(map(len, wanted.values())):
+    names = set(choose_names(list(wanted), None if means is True else means or []))
+    if not names and not any(map(len, wanted.values())):
         raise OptionError("Nothing is selected: ask for means, quantiles or both.")
-    if any(map(len, wanted.values())):
-        trace = trace.in_memory("quantiles")
-    own = standard_errors(trace, options)
-    check_varies(trace, varies := own.se > 0)
-    found = list(indicators(trace.take(np.flatnonzero(varies)), wanted))
-    below = replace(trace, variables=[variable for _, variable in found])
-    shares = standard_errors(below, options) if found else StandardErrors(*(x[:0] for x in own))
-    names = np.repeat(list(wanted), [variable.width for variable in trace.variables])
-    has_mean = np.isin(names, averaged)
-    level = _joint_level(np.concatenate([own.batches[has_mean & varies], shares.batches]), alpha)
-
-    of_means = _mean_intervals(own, level)
-    of_quantiles = {
-        (quantile.label, quantile.probability): _quantile_interval(quantile, se, dof, level)
-        for (quantile, _), se, dof in zip(found, shares.se, shares.dof, strict=True)
-    }
-    index, rows = [], []
-    for label, name, row in zip(trace.labels, names, of_means, strict=True):
-        if name in averaged:
-            index.append((label, "mean"))
-            rows.append(row)
-        for probability in wanted[name]:
-            index.append((label, percentage(probability)))
-            # Every quantile of a constant column is its mean.
-            rows.append(of_quantiles.get((label, probability), row))
-    labels = pd.MultiIndex.from_tuples(index, names=["column", "statistic"])
-    return pd.DataFrame(np.array(rows), labels, ["estimate", "mcse", "lower", "upper"])
+    averaged = np.repeat([variable.name in names for variable in trace.variables], trace.widths)
+    columns, faults = measure_columns(trace, estimator)
+    bars = error_bars(trace, columns, averaged, wanted, alpha, estimator)
+    check_continuous(trace, bars.column[np.isnan(bars.mcse)])
+    warn_of(faults, trace)
+    return table_of(bars, trace.labels)
 
 
-def _joint_level(batches: NDArray, alpha: float) -> float:
-    """The normal probability at the 1 - `alpha` quantile of the largest standardised error."""
-    independent = (1 + (1 - alpha) ** (1 / max(len(batches), 1))) / 2
-    if not 1 < len(batches) <= _MOST_SIMULATED or alpha * _SIMULATIONS < 40:
-        return independent
-    # Weighting the batches at random draws errors with their correlation, whatever its rank.
-    root = np.asarray(np.linalg.qr(batches.T, mode="r"), np.float32)
-    weights = np.random.default_rng(0).standard_normal((len(root), _SIMULATIONS), np.float32)
-    largest = np.abs(root.T @ weights).max(axis=0)
-    return float(np.clip(ndtr(float(np.quantile(largest, 1 - alpha))), 1 - alpha / 2, independent))
+def table_of(bars: ErrorBars, labels: Sequence[str]) -> pd.DataFrame:
+    """`bars`, indexed by their columns' `labels` and by statistic."""
+    levels = [[labels[column] for column in bars.column], list(map(statistic, bars.probability))]
+    index = pd.MultiIndex.from_arrays(levels, names=["column", "statistic"])
+    return pd.DataFrame(np.column_stack(bars[2:]), index, list(ErrorBars._fields[2:]))
 
 
-def _mean_intervals(errors: StandardErrors, level: float) -> NDArray:
-    """A run that has missed a long tail has both too small a mean and too small an error.
-
-    So the interval reaches further towards the tail, by the Cornish-Fisher term for t statistics.
-    """
-    multiple = stdtrit(errors.dof, level)
-    skewness = (errors.batches**3).sum(axis=1)
-    lean = skewness * (2 * multiple**2 + 1) / 6
-    lower = errors.mean - errors.se * (multiple - lean.clip(max=0))
-    upper = errors.mean + errors.se * (multiple + lean.clip(min=0))
-    return np.column_stack([errors.mean, errors.se, lower, upper])
-
-
-def _quantile_interval(
-    quantile: Quantile, se: float, dof: float, level: float
-) -> tuple[float, float, float, float]:
-    """Woodruff's interval: the error `se` of the share below the quantile, read off the draws."""
-    _, probability, ordered = quantile
-    estimate, tail = float(quantile_of(ordered, probability)), min(probability, 1 - probability)
-    if se == 0 or tail * len(ordered) < 1:
-        return estimate, np.inf, -np.inf, np.inf
-    # A chain visits a tail in a few clusters. They make `se` noisier, and the share skewed except
-    # on the arcsine scale.
-    clusters = (tail / se) ** 2
-    multiple = stdtrit(1 / (1 / dof + 1 / (2 * clusters + 1)), level)
-    reach = multiple * se / (2 * np.sqrt(probability * (1 - probability)))
-    angles = np.arcsin(np.sqrt(probability)) + np.array([-reach, reach])
-    lower, upper = quantile_of(ordered, np.sin(angles.clip(0, np.pi / 2)) ** 2)
-    # The run may not have reached far enough out, so that side leans past the draws, as means do.
-    mcse = se * _sparsity(ordered, probability, se)
-    outwards = multiple * mcse * (1 + multiple * (0.5 - tail) / np.sqrt(clusters))
-    if probability < 0.5:
-        lower = min(lower, estimate - outwards)
-    elif probability > 0.5:
-        upper = max(upper, estimate + outwards)
-    return estimate, mcse, lower, upper
-
-
-def _sparsity(ordered: NDArray, probability: float, se: float) -> float:
-    """One over the density at a quantile, with Hall and Sheather's bandwidth."""
-    z, effective = ndtri(probability), probability * (1 - probability) / (se**2 + 1e-300)
-    shape = 1.5 * np.exp(-(z**2)) / (2 * np.pi) / (2 * z**2 + 1)
-    width = min(np.cbrt(1.96**2 * shape / effective), 0.9 * min(probability, 1 - probability))
-    low, high = quantile_of(ordered, probability + np.array([-width, width]))
-    return (high - low) / (2 * width)
+def statistic(probability: float) -> str:
+    """The name of a row of error bars."""
+    return percentage(probability) if probability else "mean"

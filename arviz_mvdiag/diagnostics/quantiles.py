@@ -1,5 +1,6 @@
 """Quantiles as means: a quantile is as precise as the share of draws that lie below it."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
@@ -7,11 +8,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from arviz_mvdiag.checks.sample import Sample
+from arviz_mvdiag.diagnostics.partition import in_blocks
 from arviz_mvdiag.draws.selection import choose_names
 from arviz_mvdiag.draws.trace import Trace
 from arviz_mvdiag.draws.variable import Variable
 from arviz_mvdiag.errors import DrawsError
 from arviz_mvdiag.options import Quantiles, check_probabilities
+
+# Columns are loaded from disk this many bytes at a time, and sorted a few dozen at a time.
+_LOADED_BYTES, _SORTED_COLUMNS = 2**28, 32
 
 
 def probabilities_by_variable(trace: Trace, quantiles: Quantiles) -> dict[str, NDArray]:
@@ -19,48 +25,19 @@ def probabilities_by_variable(trace: Trace, quantiles: Quantiles) -> dict[str, N
     names = [variable.name for variable in trace.variables]
     if not isinstance(quantiles, Mapping):
         return dict.fromkeys(names, check_probabilities(() if quantiles is None else quantiles))
-    choose_names(names, list(quantiles))
-    return {name: check_probabilities(quantiles.get(name, ())) for name in names}
+    wanted = dict.fromkeys(names, np.empty(0))
+    for key, probabilities in quantiles.items():
+        wanted |= dict.fromkeys(choose_names(names, key), check_probabilities(probabilities))
+    return wanted
 
 
-def each_column(trace: Trace) -> Iterator[tuple[str, Variable, NDArray]]:
-    """The label, the variable and the (chain, draw) values of each column of a trace in memory."""
-    for variable in trace.variables:
-        columns = variable.columns(variable.values[:, : trace.lengths.max()])
-        for at, label in enumerate(variable.labels()):
-            yield label, variable, np.ascontiguousarray(columns[..., at])
-
-
-def ordered_draws(label: str, variable: Variable, draws: NDArray) -> NDArray:
-    """The sorted `draws` of a column whose quantiles are wanted, which must be continuous."""
-    ordered = np.sort(draws)
-    whole = draws.dtype.kind != "f" or (ordered == ordered.round()).all()
-    distinct = np.count_nonzero(ordered[1:] != ordered[:-1]) + 1
-    # A Metropolis chain repeats its value too, but never comes back to one it has left.
-    returns = np.count_nonzero(draws[1:] != draws[:-1]) > 2 * distinct
-    if distinct > 1 and (whole or returns) and distinct < min(len(draws) / 2, 500):
-        raise DrawsError(
-            f"{label} is discrete, so its quantiles jump and have no Monte Carlo standard error. "
-            "Name the continuous variables, as in quantiles={'mu': (0.025, 0.975)}, or estimate "
-            f"a probability such as {variable.name} <= 3 as a mean, with transform."
-        )
-    return ordered.astype(float, copy=False)
-
-
-def quantile_of(ordered: NDArray, probabilities: NDArray | float) -> NDArray:
-    """As ``np.quantile``, for draws that are sorted already."""
-    position = np.asarray(probabilities) * (len(ordered) - 1)
+def quantile_of(ordered: NDArray, probabilities: NDArray) -> NDArray:
+    """As ``np.quantile``, for sorted (column, draw) values and (column, k) `probabilities`."""
+    position = probabilities * (ordered.shape[1] - 1)
     below = position.astype(int)
-    above = np.minimum(below + 1, len(ordered) - 1)
-    return ordered[below] + (position - below) * (ordered[above] - ordered[below])
-
-
-class Quantile(NamedTuple):
-    """One quantile of a column, with the column's draws in order."""
-
-    label: str
-    probability: float
-    ordered: NDArray
+    rows = np.arange(len(ordered))[:, None]
+    low, high = ordered[rows, below], ordered[rows, np.minimum(below + 1, ordered.shape[1] - 1)]
+    return low + (position - below) * (high - low)
 
 
 def percentage(probability: float) -> str:
@@ -68,13 +45,63 @@ def percentage(probability: float) -> str:
     return f"{100 * probability:g}%"
 
 
-def indicators(trace: Trace, wanted: dict[str, NDArray]) -> Iterator[tuple[Quantile, Variable]]:
-    """Each quantile wanted of each column, and a variable that says which draws lie below it."""
-    drawn = trace.drawn
-    chosen = replace(trace, variables=[v for v in trace.variables if len(wanted[v.name])])
-    for label, variable, values in each_column(chosen):
-        ordered = ordered_draws(label, variable, values[drawn])
-        for probability in wanted[variable.name]:
-            name = f"{label} ({percentage(probability)} quantile)"
-            below = Variable(name, values <= quantile_of(ordered, probability))
-            yield Quantile(label, probability, ordered), below
+class SortedColumns(NamedTuple):
+    """All the draws of some `columns`, of each of which the same quantiles are wanted."""
+
+    columns: NDArray
+    probabilities: NDArray
+    sample: Sample
+
+    def quantiles(self) -> NDArray:
+        """(column, probability)."""
+        return quantile_of(self.sample.ordered, self.probabilities[None])
+
+    def below(self) -> NDArray:
+        """(chain, draw, column, probability): whether the draw is at or below the quantile."""
+        return self.sample.values[..., None] <= self.quantiles()
+
+
+def sorted_columns(
+    trace: Trace, columns: NDArray, wanted: Mapping[str, NDArray]
+) -> Iterator[SortedColumns]:
+    """Those of `columns` that have quantiles `wanted`, a few at a time."""
+    alike = defaultdict(list)
+    for at, variable in enumerate(trace.variables):
+        alike[tuple(wanted[variable.name])].append(at)
+    alike.pop((), None)
+    for probabilities, owners in alike.items():
+        chosen = columns[np.isin(trace.owners[columns], owners)]
+        for many in in_blocks(chosen, max(1, _LOADED_BYTES // (8 * trace.size))):
+            loaded = trace.take(many).trimmed().in_memory("quantiles")
+            for few in in_blocks(np.arange(len(many)), _SORTED_COLUMNS):
+                values = loaded.take(few).trimmed().array("quantiles")
+                yield SortedColumns(
+                    many[few], np.array(probabilities), Sample(values, trace.lengths)
+                )
+
+
+def discrete_error(label: str, name: str) -> DrawsError:
+    """For the quantiles of a discrete column, of the variable `name`."""
+    return DrawsError(
+        f"{label} is discrete, so its quantiles jump and have no Monte Carlo standard error. "
+        "Name the continuous variables, as in quantiles={'mu': (0.025, 0.975)}, or estimate "
+        f"a probability such as {name} <= 3 as a mean, with transform."
+    )
+
+
+def check_continuous(trace: Trace, discrete: NDArray) -> None:
+    """Raise if any columns are listed as `discrete`."""
+    for column in discrete[:1]:
+        raise discrete_error(trace.labels[column], trace.variables[trace.owners[column]].name)
+
+
+def with_indicators(trace: Trace, columns: NDArray, wanted: Mapping[str, NDArray]) -> Trace:
+    """`trace`, with a variable for each quantile of `columns` that says which draws lie below."""
+    added = []
+    for part in sorted_columns(trace, columns, wanted):
+        check_continuous(trace, part.columns[part.sample.discrete])
+        below = np.ascontiguousarray(part.below().transpose(2, 3, 0, 1))
+        for (at, which), _ in np.ndenumerate(below[..., 0, 0]):
+            label, share = trace.labels[part.columns[at]], percentage(part.probabilities[which])
+            added.append(Variable(f"{label} ({share} quantile)", below[at, which]))
+    return replace(trace, variables=[*trace.variables, *added])

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from arviz_mvdiag.diagnostics.analysis import Analysis, analyse
-from arviz_mvdiag.diagnostics.mixing import warn_if_chains_disagree
+from arviz_mvdiag.diagnostics.analysis import Analysis
+from arviz_mvdiag.diagnostics.figures import analyse_and_warn
 from arviz_mvdiag.diagnostics.precision import log_ball_volume
 from arviz_mvdiag.draws.loading import load
 from arviz_mvdiag.errors import OptionError, TooFewDrawsError
@@ -70,11 +70,11 @@ class ConfidenceRegion:
         bool
         """
         if isinstance(point, pd.Series) and not isinstance(point.index, pd.RangeIndex):
-            point = point.to_dict()
+            point = point.to_numpy() if point.index.equals(self.center.index) else dict(point)
         if isinstance(point, Mapping):
-            point = [
-                _look_up(point, *at) for at in zip(self.center.index, self._places, strict=True)
-            ]
+            labels = self.center.index
+            columns = zip(labels, self._places, labels.duplicated(keep=False), strict=True)
+            point = [_look_up(point, *column) for column in columns]
         vector = np.atleast_1d(np.asarray(point, float))
         if vector.shape != self.center.shape or np.isnan(vector).any():
             raise OptionError(
@@ -94,8 +94,10 @@ class ConfidenceRegion:
         )
 
 
-def _look_up(point: Mapping[str, Any], label: str, place: _Place) -> Any:
+def _look_up(point: Mapping[str, Any], label: str, place: _Place, repeated: bool) -> Any:
     if label in point:
+        if repeated:
+            raise OptionError(f"Several columns are labelled {label}: give {place.name!r} whole.")
         return np.asarray(point[label]).item()
     if place.name not in point:
         raise KeyError(f"point has no value for {place.name!r}.")
@@ -128,30 +130,36 @@ def confidence_region(
     Warns
     -----
     MixingWarning
-        If the chains disagree.
+        If the chains disagree or are copies.
+
+    Notes
+    -----
+    The region is every mu with ``N (mean - mu)' Sigma^-1 (mean - mu)`` below the 1 - `alpha`
+    quantile of Hotelling's T-squared, on the degrees of freedom of the estimate of Sigma [1]_.
+
+    References
+    ----------
+    .. [1] Vats, Flegal and Jones (2019), Multivariate output analysis for Markov chain Monte Carlo.
     """
     check_precision(alpha=alpha)
-    analysis = analyse(load(data, options), options)
-    warn_if_chains_disagree(analysis)
-    return region_of(analysis, alpha)
+    return _region_of(analyse_and_warn(load(data, options), options, exact=True), alpha)
 
 
-def region_of(analysis: Analysis, alpha: float) -> ConfidenceRegion:
-    """The region of an analysis."""
-    span, estimate = analysis.span, analysis.estimate
-    critical = estimate.critical_value(alpha, span.p)
+def _region_of(analysis: Analysis, alpha: float) -> ConfidenceRegion:
+    (basis, estimate, scaling, labels), trace = analysis.joint, analysis.trace
+    critical = estimate.critical_value(alpha, basis.p)
     if critical == np.inf:
         raise TooFewDrawsError(
             f"Too few draws for a region: the estimate has {estimate.dof:.0f} degrees of freedom "
-            f"for {counted(span.p, 'column')}. Lower batch_size, draw more, or choose fewer "
+            f"for {counted(basis.p, 'column')}. Lower batch_size, draw more, or choose fewer "
             "quantities with var_names.",
-            2 * int(span.trace.lengths.max()),
+            2 * int(trace.lengths.max()),
         )
-    root = np.linalg.cholesky(estimate.cov * critical / span.trace.size)
-    to_ball = np.linalg.solve(root, span.whitener[span.kept].T).T
-    unit = span.units.unit[span.kept]
-    log_volume = log_ball_volume(span.p) + np.log(unit).sum() - np.linalg.slogdet(to_ball)[1]
-    kept = span.trace.take(span.kept).variables
+    root = np.linalg.cholesky(estimate.cov * critical / trace.size)
+    to_ball = np.linalg.solve(root, basis.whitener[basis.kept].T).T
+    unit = scaling.unit
+    log_volume = log_ball_volume(basis.p) + np.log(unit).sum() - np.linalg.slogdet(to_ball)[1]
+    kept = trace.take(analysis.kept).variables
     places = [_Place(v.name, v.shape, int(at)) for v in kept for at in v.positions]
-    center = pd.Series(span.center, span.labels, name="mean")
+    center = pd.Series(analysis.joint.center, labels, name="mean")
     return ConfidenceRegion(center, alpha, log_volume, analysis.set_aside, unit, to_ball, places)

@@ -1,97 +1,77 @@
 """The stopping rule of Vats, Flegal and Jones, guarded by the mixing checks."""
 
-from dataclasses import replace
-from math import ceil
 from typing import Any, Unpack
 
-from arviz_mvdiag.diagnostics.analysis import Analysis, analyse
-from arviz_mvdiag.diagnostics.efficiency import rhat_from_time
-from arviz_mvdiag.diagnostics.mixing import Fault, find_faults
-from arviz_mvdiag.diagnostics.precision import achieved_eps, min_ess, target_rhat
-from arviz_mvdiag.diagnostics.quantiles import indicators, probabilities_by_variable
+from arviz_mvdiag.diagnostics.decision import Decision
+from arviz_mvdiag.diagnostics.requirements import Requirements, Tolerances
 from arviz_mvdiag.diagnostics.verdict import Verdict
 from arviz_mvdiag.draws.loading import load
-from arviz_mvdiag.draws.trace import Trace
-from arviz_mvdiag.options import Options, Quantiles, check_precision, shared_options
+from arviz_mvdiag.estimators.methods import Estimator
+from arviz_mvdiag.options import Options, Quantiles, shared_options
 
 
 @shared_options
 def stopping_rule(
     data: Any,
     *,
-    eps: float = 0.05,
-    alpha: float = 0.05,
+    eps: float = Requirements.eps,
+    alpha: float = Requirements.alpha,
     quantiles: Quantiles = None,
+    min_column_ess: float = Requirements.min_column_ess,
+    max_divergent: float = Requirements.max_divergent,
+    min_bfmi: float = Requirements.min_bfmi,
+    each: bool = False,
+    atol: Tolerances = None,
+    rtol: Tolerances = None,
     **options: Unpack[Options],
 ) -> Verdict:
     """Whether the draws are enough to stop sampling and, if not, how many are needed.
 
     The answer is "stop" when the multivariate ESS and the number of draws have both reached
-    `min_ess`, and no column or direction shows a mixing fault. It cannot prove that the chains
-    have found the whole posterior, and it speaks only for the quantities selected.
+    `min_ess`, every target is met, and neither the draws nor the sampler's own statistics show a
+    fault. It cannot prove that the chains have found the whole posterior, and it speaks only for
+    the quantities selected.
 
     Parameters
     ----------
     data : InferenceData, DataTree, Dataset, DataFrame, dict or array
-        The draws.
+        The draws, with the sampler's statistics if there are any.
     eps : float, default 0.05
         The Monte Carlo error to tolerate, relative to the posterior's spread.
     alpha : float, default 0.05
         One minus the confidence level.
     quantiles : sequence of float or mapping, optional
         Quantiles to judge together with the means, for all variables or by variable name.
+    min_column_ess : float, default 400
+        The ESS that every column needs, for its mean and for each of its 5% tails.
+    max_divergent : float, default 0.01
+        The share of the draws that may be divergent. It falls to nothing as the E-BFMI falls from
+        twice `min_bfmi` to `min_bfmi`.
+    min_bfmi : float, default 0.3
+        Below this E-BFMI the energy, too, must reach the minimum ESS. 0 ignores the energy.
+    each : bool, default False
+        Ask every column to reach `eps` on its own, as well as jointly.
+    atol, rtol : mapping or float, optional
+        By variable name, or for all: the largest half-width of the `simultaneous_intervals` of its
+        means and `quantiles`, in its own units or as a share of the estimate.
     **options
 
     Returns
     -------
     Verdict
         True when sampling can stop. Print it to see what to do next.
+
+    Notes
+    -----
+    The rule of [1]_ stops when the confidence region for the means is small beside the posterior,
+    which is when `ess` reaches `min_ess`. A determinant averages a few bad directions away, so
+    each column and the most suspicious directions are checked as well.
+
+    References
+    ----------
+    .. [1] Vats, Flegal and Jones (2019), Multivariate output analysis for Markov chain Monte Carlo.
     """
-    check_precision(eps=eps, alpha=alpha)
-    return judge(checked_analysis(load(data, options), quantiles, options), eps, alpha)
-
-
-def checked_analysis(trace: Trace, quantiles: Quantiles, options: Options) -> Analysis:
-    """The analysis that a verdict rests on."""
-    if quantiles is not None:
-        wanted = probabilities_by_variable(trace, quantiles)
-        trace = trace.in_memory("quantiles")
-        below = [v for _, v in indicators(trace.take(analyse(trace, {}).columns), wanted)]
-        trace = replace(trace, variables=[*trace.variables, *below])
-    return analyse(trace, options, checked=True)
-
-
-def judge(analysis: Analysis, eps: float, alpha: float) -> Verdict:
-    """The verdict on a checked analysis."""
-    trace, p, ess = analysis.selected, analysis.span.p, analysis.ess
-    chains, needed = len(trace.lengths), min_ess(p, alpha, eps)
-    faults, column_ess = find_faults(analysis, needed)
-    growth = needed / min(ess, trace.size)
-    if ess < needed:
-        faults.append(Fault(f"The ESS is {int(ess):,}, below the minimum of {needed:,}.", growth))
-    elif trace.size < needed:
-        reason = f"There are {trace.size:,} draws, and the rule never stops before {needed:,}."
-        faults.append(Fault(reason, growth))
-    growths = [growth, *(fault.growth for fault in faults if fault.growth is not None)]
-    hopeless = any(fault.growth is None for fault in faults)
-    draws = trace.size / chains
-    return Verdict(
-        stop=not faults,
-        ess=ess,
-        min_ess=needed,
-        rhat=rhat_from_time(trace.size / ess, draws),
-        rhat_target=target_rhat(p, chains, alpha, eps),
-        p=p,
-        achieved_eps=achieved_eps(p, ess, alpha),
-        draws_needed=None if hopeless else ceil(draws * max(growths) - 1e-9),
-        reasons=tuple(fault.reason for fault in faults),
-        eps=eps,
-        alpha=alpha,
-        chains=chains,
-        draws=int(draws),
-        method=analysis.method,
-        batch_size=analysis.estimate.batch_size,
-        set_aside=analysis.set_aside,
-        slowest=analysis.span.labels[column_ess.argmin()],
-        slowest_ess=float(column_ess.min()),
+    asked = Requirements(
+        eps, alpha, quantiles, min_column_ess, max_divergent, min_bfmi, each, atol, rtol
     )
+    return Decision.of(load(data, options), asked, Estimator.of(options)).verdict()

@@ -1,11 +1,15 @@
 """The result of the stopping rule, and how it reads."""
 
 from dataclasses import dataclass
-from html import escape
 from math import isnan
 from textwrap import fill
 
-from arviz_mvdiag.wording import counted, listing
+from arviz_mvdiag.diagnostics.findings import Finding
+from arviz_mvdiag.diagnostics.precision import achieved_eps
+from arviz_mvdiag.wording import as_html, counted, listing
+
+# A stuck parameter hides among the constant columns, so many more of those are named.
+_MOST_CONSTANTS = 100
 
 
 @dataclass(frozen=True, repr=False)
@@ -26,7 +30,7 @@ class Verdict:
         The precision that `ess` gives.
     draws_needed : int or None
         The projected total per chain; None when more draws will not help.
-    reasons : tuple of str
+    findings : tuple of Finding
         Why not to stop; empty when `stop`.
     eps, alpha : float
         The precision and error rate asked for.
@@ -37,11 +41,19 @@ class Verdict:
     batch_size : int or None
         Its batch size, if it has one.
     set_aside : dict
-        ``"constant"`` or ``"redundant"``, for each column that was left out.
+        ``"constant"``, ``"redundant"`` or ``"not finite"``, for each column that was left out.
     slowest : str
         The column with the smallest effective sample size of its own.
     slowest_ess : float
         That size.
+    divergences : int or None
+        Their number; None if the draws came without that statistic.
+    heavy_tailed : tuple of str
+        The columns whose mean has no standard error. They are judged by their ranks.
+    blocks : int
+        1 if `ess` is the exact joint one; otherwise the number of blocks of columns behind it.
+    binding : str
+        The quantity that is furthest from its `atol` or `rtol`, if there are any.
     """
 
     stop: bool
@@ -52,7 +64,7 @@ class Verdict:
     p: int
     achieved_eps: float
     draws_needed: int | None
-    reasons: tuple[str, ...]
+    findings: tuple[Finding, ...]
     eps: float
     alpha: float
     chains: int
@@ -62,6 +74,20 @@ class Verdict:
     set_aside: dict[str, str]
     slowest: str = ""
     slowest_ess: float = float("nan")
+    divergences: int | None = None
+    heavy_tailed: tuple[str, ...] = ()
+    blocks: int = 1
+    binding: str = ""
+
+    @property
+    def reasons(self) -> tuple[str, ...]:
+        """The messages of the `findings`."""
+        return tuple(finding.message for finding in self.findings)
+
+    @property
+    def slowest_eps(self) -> float:
+        """The precision that the `slowest` column has on its own."""
+        return achieved_eps(1, self.slowest_ess, self.alpha) if self.slowest else float("nan")
 
     @property
     def more_draws_help(self) -> bool:
@@ -72,60 +98,64 @@ class Verdict:
         return self.stop
 
     def __repr__(self) -> str:
-        lines = [self._headline(), *(_wrapped(reason, "  - ") for reason in self.reasons)]
+        lines = [self.headline, *(_wrapped(reason, "  - ") for reason in self.reasons)]
         return "\n".join(lines + [_wrapped(text, f"  {key:<11}") for key, text in self._facts()])
 
     def _repr_html_(self) -> str:
-        def text(words: str) -> str:
-            # MathJax would read a pair of dollar signs as a formula.
-            return escape(words).replace("$", "<span>$</span>")
-
-        reasons = "".join(f"<li>{text(reason)}</li>" for reason in self.reasons)
+        reasons = "".join(f"<li>{as_html(reason)}</li>" for reason in self.reasons)
         rows = "".join(
             f'<tr><th style="text-align:left">{key}</th>'
-            f'<td style="text-align:left">{text(value)}</td></tr>'
+            f'<td style="text-align:left">{as_html(value)}</td></tr>'
             for key, value in self._facts()
         )
         return (
             '<div class="tex2jax_ignore mathjax_ignore">'
-            f"<p><strong>{self._headline()}</strong></p><ul>{reasons}</ul><table>{rows}</table></div>"
+            f"<p><strong>{as_html(self.headline)}</strong></p><ul>{reasons}</ul><table>{rows}</table></div>"
         )
 
-    def _headline(self) -> str:
+    @property
+    def headline(self) -> str:
+        """The answer in a line."""
         if self.stop:
-            return f"Stop: the draws are enough for eps = {self.eps:g}."
-        if self.draws_needed is None:
-            return "Do not use these draws. More draws will not help."
-        return (
-            f"Keep sampling: about {self.draws_needed:,} draws per chain are needed, "
-            f"{self.draws_needed - self.draws:,} more."
-        )
+            answer = f"Stop: the draws are enough for eps = {self.eps:g}."
+        elif self.draws_needed is None:
+            answer = "Do not use these draws. More draws will not help."
+            if {f.kind for f in self.findings if f.growth is None} == {"unreachable_target"}:
+                answer = "A target cannot be met. More draws will not help."
+        else:
+            answer = (
+                f"Keep sampling: about {self.draws_needed:,} draws per chain are needed, "
+                f"{self.draws_needed - self.draws:,} more."
+            )
+        if self.heavy_tailed:
+            names = listing(self.heavy_tailed, 3)
+            answer += f" Heavy tails leave no standard error for the mean of {names}."
+        return answer
 
     def _facts(self) -> list[tuple[str, str]]:
         run = f"{counted(self.chains, 'chain')} x {counted(self.draws, 'draw')}"
         facts = [("Run", f"{run}, {counted(self.p, 'dimension')}")]
+        if self.divergences is not None:
+            facts.append(("Sampler", counted(self.divergences, "divergence")))
         if not isnan(self.ess):
+            how = "jointly" if self.blocks == 1 else f"from {self.blocks:,} blocks of columns"
             confidence = f"{100 * (1 - self.alpha):g}% confidence"
             facts += [
-                ("ESS", f"{int(self.ess):,} jointly, against a minimum of {self.min_ess:,}"),
+                ("ESS", f"{int(self.ess):,} {how}, against a minimum of {self.min_ess:,}"),
                 ("Precision", f"eps = {self.achieved_eps:.3g} at {confidence}"),
             ]
         if self.slowest and self.p > 1:
-            facts.append(
-                (
-                    "Slowest",
-                    f"{self.slowest}, with an ESS of {max(self.slowest_ess, 1):,.0f} on its own",
-                )
-            )
-        constant, redundant = (
-            [label for label, why in self.set_aside.items() if why == kind]
-            for kind in ("constant", "redundant")
-        )
-        if redundant:
-            facts.append(("Redundant", f"{listing(redundant)} (set aside)"))
-        if constant:
-            note = "set aside; a free parameter listed here is stuck"
-            facts.append(("Constant", f"{listing(constant, None)} ({note})"))
+            own = f"an ESS of {max(self.slowest_ess, 1):,.0f} and eps = {self.slowest_eps:.3g}"
+            facts.append(("Slowest", f"{self.slowest}, with {own} on its own"))
+        if self.binding:
+            facts.append(("Target", f"tightest for {self.binding}"))
+        for why, most, note in (
+            ("redundant", 5, "set aside"),
+            ("not finite", 5, "in every draw; set aside"),
+            ("constant", _MOST_CONSTANTS, "set aside; a free parameter listed here is stuck"),
+        ):
+            if labels := [label for label, reason in self.set_aside.items() if reason == why]:
+                facts.append((why.capitalize(), f"{listing(labels, most)} ({note})"))
         return facts
 
 

@@ -4,10 +4,12 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
 from arviz_mvdiag.draws.loading import sorted_categories
+from arviz_mvdiag.draws.scaling import PILOT_DRAWS
 from arviz_mvdiag.draws.trace import Trace
-from arviz_mvdiag.draws.units import PILOT_DRAWS
 from arviz_mvdiag.draws.variable import Variable
 from arviz_mvdiag.errors import DrawsError
 from arviz_mvdiag.wording import counted, listing
@@ -54,8 +56,9 @@ def _check_new(block: Trace, earlier: Trace) -> None:
             raise DrawsError("This block starts with the run's first draws. Pass only new ones.")
 
 
-def _outline(variable: Variable) -> tuple[list[list[str]], bool]:
-    return variable.ticks(), variable.categories is None
+def _outline(variable: Variable) -> tuple[list[list[str]], bool, list[int] | None]:
+    subset = None if variable.subset is None else variable.subset.tolist()
+    return variable.ticks(), variable.categories is None, subset
 
 
 def with_categories(trace: Trace, other: Trace) -> Trace:
@@ -67,6 +70,17 @@ def with_categories(trace: Trace, other: Trace) -> Trace:
         for mine, theirs in zip(trace.variables, other.variables, strict=True)
     ]
     return replace(trace, variables=variables)
+
+
+def places(earlier: Trace, later: Trace) -> NDArray:
+    """Where each column of `earlier`, and the column of 1s, lies once there are more categories."""
+    old = [
+        np.ones(new.width, bool)
+        if new.categories is None
+        else pd.Index(new.categories).isin(before.categories)[new.positions % len(new.categories)]
+        for before, new in zip(earlier.variables, later.variables, strict=True)
+    ]
+    return np.flatnonzero(np.concatenate([*old, [True]]))
 
 
 def appended(earlier: Trace | None, block: Trace) -> Trace:
@@ -82,4 +96,7 @@ def appended(earlier: Trace | None, block: Trace) -> Trace:
         for at, variable in enumerate(template.variables)
     ]
     lengths = np.sum([trace.lengths for trace in traces], axis=0)
-    return Trace(variables, lengths, partial(list, [list(block.ticks()[0]), range(lengths[0])]))
+    ticks = [list(block.ticks()[0]), range(lengths[0])]
+    return Trace(
+        variables, lengths, partial(list, ticks), unusable=block.unusable, ensemble=block.ensemble
+    )

@@ -19,7 +19,7 @@ from arviz_mvdiag.draws.variable import Variable
 from arviz_mvdiag.errors import DrawsError, TooFewDrawsError, TooLargeError
 from arviz_mvdiag.options import Options, as_names, check_options
 
-MAX_COLUMNS = 50_000
+MAX_COLUMNS = 2_000_000
 # A variable on disk that is larger than this is read piece by piece.
 _STREAMED_BYTES = 2**27
 

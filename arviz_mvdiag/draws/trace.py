@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -22,17 +23,26 @@ class Trace:
 
     `ticks` gives the labels of the chains and of the draws, and `sampler_stats` what
     `sampler_stats.lined_up` does. They are functions because most calls never need them.
+    `unusable` has the label of each column that was set aside on loading, and the reason.
+    `ensemble` says that the chains are the walkers of one ensemble.
     """
 
     variables: Sequence[Variable]
     lengths: NDArray
     ticks: Callable[[], Sequence[Any]] = field(repr=False)
     sampler_stats: Callable[[], dict[str, NDArray]] = field(default=dict, repr=False)
+    unusable: dict[str, str] = field(default_factory=dict)
+    ensemble: bool = False
+
+    @cached_property
+    def widths(self) -> list[int]:
+        """The number of columns of each variable."""
+        return [variable.width for variable in self.variables]
 
     @cached_property
     def offsets(self) -> list[int]:
         """Where each variable's columns start, then the number of columns."""
-        return [0, *np.cumsum([variable.width for variable in self.variables]).tolist()]
+        return [0, *accumulate(self.widths)]
 
     @property
     def width(self) -> int:
@@ -55,6 +65,11 @@ class Trace:
         return any(variable.is_lazy for variable in self.variables)
 
     @property
+    def series_lengths(self) -> NDArray:
+        """The lengths of the independent chains, of which an ensemble is one."""
+        return self.lengths[:1] if self.ensemble else self.lengths
+
+    @property
     def drawn(self) -> NDArray:
         """A (chain, draw) mask that is False on padding."""
         return np.arange(self.lengths.max()) < self.lengths[:, None]
@@ -63,9 +78,33 @@ class Trace:
         """Only these columns, which are in increasing order."""
         if len(columns) == self.width:
             return self
-        groups = np.split(columns, np.searchsorted(columns, self.offsets[1:-1]))
-        parts = zip(self.variables, groups, self.offsets, strict=False)
-        return replace(self, variables=[v.take(at - start) for v, at, start in parts if len(at)])
+        owners, starts = np.unique(self.owners[columns], return_index=True)
+        parts = zip(owners, np.split(columns, starts[1:]), strict=False)
+        taken = [self.variables[owner].take(at - self.offsets[owner]) for owner, at in parts]
+        return replace(self, variables=taken)
+
+    @cached_property
+    def owners(self) -> NDArray:
+        """The position of each column's variable."""
+        return np.repeat(np.arange(len(self.variables)), self.widths)
+
+    @property
+    def families(self) -> NDArray:
+        """A number that each column shares with its variable's other elements, by category."""
+        categories = [
+            np.zeros(v.width, int) if v.categories is None else v.positions % len(v.categories)
+            for v in self.variables
+        ]
+        return self.owners + len(self.variables) * np.concatenate(categories)
+
+    def trimmed(self) -> "Trace":
+        """The same columns, as `Variable.trimmed` leaves them."""
+        return replace(self, variables=[variable.trimmed() for variable in self.variables])
+
+    def first_chain(self, draws: int) -> "Trace":
+        """The first `draws` of the first chain."""
+        variables = [replace(v, values=v.values[:1, :draws]) for v in self.variables]
+        return replace(self, variables=variables, lengths=np.minimum(self.lengths[:1], draws))
 
     def head(self, draws: int) -> "Trace":
         """The first `draws` of each chain."""

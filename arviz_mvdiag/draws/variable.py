@@ -47,6 +47,17 @@ class Variable:
         """Whether the values are on Dask."""
         return not isinstance(self.values, np.ndarray)
 
+    @property
+    def epsilon(self) -> float:
+        """The relative spacing of the numbers that the columns can hold; 0 if they are exact."""
+        exact = self.categories is not None or self.values.dtype.kind != "f"
+        return 0.0 if exact else float(np.finfo(self.values.dtype).eps)
+
+    @property
+    def is_event(self) -> bool:
+        """Whether it is one yes or no in each draw."""
+        return self.values.dtype.kind == "b" and prod(self.shape) == 1
+
     def labels(self) -> list[str]:
         """Column names in ArviZ's style, such as ``theta[Choate]``, or ``dish=salad``."""
         ticks = self.ticks() or [list(map(str, range(size))) for size in self.values.shape[2:]]
@@ -58,6 +69,16 @@ class Variable:
     def take(self, columns: NDArray) -> "Variable":
         """Only these columns."""
         return self if len(columns) == self.width else replace(self, subset=self.positions[columns])
+
+    def trimmed(self) -> "Variable":
+        """The same columns, without the values around them, and so without their labels."""
+        if self.subset is None or self.values.ndim == 2:
+            return self
+        row = prod(self.shape[1:])
+        first, last = self.subset[[0, -1]] // row
+        values, subset = self.values[:, :, first : last + 1], self.subset - first * row
+        whole = len(subset) == (last + 1 - first) * row
+        return Variable(self.name, values, list, self.categories, None if whole else subset)
 
     def columns(self, values: NDArray) -> NDArray:
         """A (chain, draw, ...) piece of the values, as (chain, draw, column)."""

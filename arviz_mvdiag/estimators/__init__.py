@@ -1,1 +1,1 @@
-"""Arrays in, matrices out."""
+"""Moments in, the long-run covariance Sigma out."""

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from arviz_mvdiag.estimators.batch_sums import regroup
-from arviz_mvdiag.estimators.products import square
+from arviz_mvdiag.moments.batch_sums import regroup
+from arviz_mvdiag.moments.products import square
 
 
 def batch_means(sums: NDArray, size: int, lengths: NDArray) -> NDArray:

@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from arviz_mvdiag.estimators.estimate import Estimate, wishart_bias
-from arviz_mvdiag.estimators.ladder import Level
-from arviz_mvdiag.estimators.products import invert_lower
+from arviz_mvdiag.moments.lag_products import Level
+from arviz_mvdiag.moments.products import invert_lower
 
 # Doubling the batch size must earn this much squared z-score: two standard errors.
 _PENALTY = 4.0
@@ -104,7 +104,7 @@ def _sigma(level: Level, overlap: float, whitener: NDArray, log_det: float) -> N
     return (sigma + sigma.T) / 2 * np.exp(log_det - np.linalg.slogdet(sigma)[1] / len(cov))
 
 
-class Marginals(NamedTuple):
+class SeriesTimes(NamedTuple):
     """Each series on its own, with its own batch size."""
 
     times: NDArray  # Sigma / Lambda, the integrated autocorrelation time
@@ -112,7 +112,7 @@ class Marginals(NamedTuple):
     unseen: NDArray  # how much of log `times` shows only at sizes too long for a joint estimate
 
 
-def marginals(levels: Iterable[Level], draws: int, p: int) -> Marginals:
+def series_times(levels: Iterable[Level], draws: int, p: int) -> SeriesTimes:
     """The same estimator for each unit-variance series alone, beside `p` jointly estimated."""
     steadied = zip(*(_steadied(level, 1) for level in levels), strict=True)
     sizes, pairs, variances, lag_covs, _ = (np.array(field).T for field in steadied)
@@ -126,7 +126,7 @@ def marginals(levels: Iterable[Level], draws: int, p: int) -> Marginals:
     if shared < len(pairs) - 1:  # one level alone is too noisy to show anything
         seen = _weigh(by_level[:, :shared], _Fits(*(x[..., :shared] for x in fits)), 1)[0]
     times = np.exp(log_times + _lambda_bias(fits, 1, draws))
-    return Marginals(times, dof.clip(2), log_times - seen)
+    return SeriesTimes(times, dof.clip(2), log_times - seen)
 
 
 def _unbiased(fits: _Fits, p: int) -> NDArray:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from arviz_mvdiag.estimators.estimate import Estimate
-from arviz_mvdiag.estimators.products import square
+from arviz_mvdiag.moments.products import square
 
 _SPECTRUM_BYTES = 2**27
 

@@ -6,7 +6,7 @@ Each takes centred (draw, column) chains, and costs the same at any batch size.
 import numpy as np
 from numpy.typing import NDArray
 
-from arviz_mvdiag.estimators.products import square
+from arviz_mvdiag.moments.products import square
 
 
 def overlapping(chain: NDArray, size: int) -> NDArray:

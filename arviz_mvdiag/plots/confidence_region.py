@@ -9,13 +9,11 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from arviz_mvdiag.diagnostics.analysis import analyse
-from arviz_mvdiag.diagnostics.columns import varying_columns
-from arviz_mvdiag.diagnostics.ellipses import ellipse, interval
-from arviz_mvdiag.diagnostics.mixing import warn_if_chains_disagree
-from arviz_mvdiag.diagnostics.span import Span
+from arviz_mvdiag.diagnostics.analysis import Joint, varying_columns
+from arviz_mvdiag.diagnostics.figures import analyse_and_warn
 from arviz_mvdiag.draws.loading import load
 from arviz_mvdiag.options import Options, check_precision, shared_options
+from arviz_mvdiag.plots.ellipses import ellipse, interval
 from arviz_mvdiag.plots.panels import Panels, columns_that_fit
 from arviz_mvdiag.plots.style import (
     confidence,
@@ -67,52 +65,51 @@ def plot_confidence_region(
     Warns
     -----
     MixingWarning
-        If the chains disagree.
+        If the chains disagree or are copies.
     """
     check_precision(alpha=alpha)
     trace, set_aside = varying_columns(load(data, options))
     p = columns_that_fit(trace.width, lambda p: comb(p, 2), "plot_confidence_region")
-    analysis = analyse(trace.take(np.arange(p)), options)
-    warn_if_chains_disagree(analysis)
-    span = analysis.span
+    analysis = analyse_and_warn(trace.take(np.arange(p)), options, exact=True)
+    joint = analysis.joint
     # Every shape comes first, so that a refusal leaves no empty figure behind.
     separate, widened = (
-        np.array([interval(analysis, at, rate) for at in range(span.p)])
+        np.array([interval(joint, at, rate) for at in range(analysis.p)])
         for rate in (alpha, alpha / 2)
     )
-    outlines = {pair: ellipse(analysis, [*pair], alpha) for pair in combinations(range(span.p), 2)}
+    outlines = {pair: ellipse(joint, [*pair], alpha) for pair in combinations(range(analysis.p), 2)}
 
-    side = max(span.p - 1, 1)
+    side = max(analysis.p - 1, 1)
     width = max(1.5 * side + 1.5, 6.4)
     panels = Panels.grid(ax, (side, side), (width, 0.9 * width if outlines else 2.2))
     if outlines:
-        entries = _pairs(panels.axes, span, outlines, separate, widened, confidence(alpha))
+        entries = _pairs(panels.axes, joint, outlines, separate, widened, confidence(alpha))
     else:
-        entries = _lone_interval(panels.axes.item(), span, separate[0], confidence(alpha))
+        entries = _lone_interval(panels.axes.item(), joint, separate[0], confidence(alpha))
     notes = cut_notes(p, trace.width) + set_aside_notes(set_aside | analysis.set_aside)
     # Left to matplotlib, the legend lands inside the ellipse, on top of the means.
-    rising = span.p == 2 and analysis.standardised_cov[0, 1] > 0
+    rising = analysis.p == 2 and joint.standardised_cov[0, 1] > 0
     panels.legend(entries, notes, "upper left" if rising else "upper right")
     return panels.result
 
 
 def _pairs(
     grid: NDArray,
-    span: Span,
+    joint: Joint,
     outlines: dict[tuple[int, int], NDArray],
     separate: NDArray,
     widened: NDArray,
     level: str,
 ) -> dict[str, Any]:
     """Draw the lower triangle, and return the legend's entries."""
-    names = [folded(label, max(15, 45 // len(grid))) for label in span.labels]
+    names = [folded(label, max(15, 45 // len(grid))) for label in joint.labels]
     for (across, up), outline in outlines.items():
         axes, pair = grid[up - 1, across], [across, up]
         (area,) = axes.fill(*outline, color="C0", alpha=0.25, linewidth=0)
         (edge,) = axes.plot(*outline, color="C0", linewidth=1.5)
         dashed = _box(axes, separate[pair], "--")
         dotted = _box(axes, widened[pair], ":")
-        (mean,) = axes.plot(*span.center[pair], "o", color=ink(), markersize=4)
+        (mean,) = axes.plot(*joint.center[pair], "o", color=ink(), markersize=4)
         axes.margins(0.08)
         value_ticks(axes.xaxis)
         value_ticks(axes.yaxis)
@@ -136,10 +133,10 @@ def _box(axes: Axes, sides: NDArray, dashes: str) -> Any:
     return axes.plot(x, y, linestyle=dashes, color="C1", linewidth=1.3)[0]
 
 
-def _lone_interval(axes: Axes, span: Span, ends: NDArray, level: str) -> dict[str, Any]:
+def _lone_interval(axes: Axes, joint: Joint, ends: NDArray, level: str) -> dict[str, Any]:
     (line,) = axes.plot(ends, [0, 0], "|-", color="C0", markersize=14)
-    (mean,) = axes.plot(span.center, [0], "o", color=ink())
-    axes.set_xlabel(folded(span.labels[0], 50), **name_text())
+    (mean,) = axes.plot(joint.center, [0], "o", color=ink())
+    axes.set_xlabel(folded(joint.labels[0], 50), **name_text())
     axes.set_yticks([])
     axes.margins(x=0.2)
     value_ticks(axes.xaxis)

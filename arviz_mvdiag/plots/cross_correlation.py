@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from arviz_mvdiag.diagnostics.columns import varying_columns
-from arviz_mvdiag.diagnostics.cross_correlation import cross_correlations
+from arviz_mvdiag.diagnostics.analysis import varying_columns
 from arviz_mvdiag.draws.loading import load
 from arviz_mvdiag.errors import OptionError
 from arviz_mvdiag.options import Options, is_count, shared_options
+from arviz_mvdiag.plots.correlations import cross_correlations
 from arviz_mvdiag.plots.panels import Panels, columns_that_fit
 from arviz_mvdiag.plots.style import cut_notes, folded, ink, name_text, set_aside_notes, value_ticks
 

@@ -8,11 +8,9 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from arviz_mvdiag.diagnostics.analysis import analyse
-from arviz_mvdiag.diagnostics.efficiency import spectrum_of
-from arviz_mvdiag.diagnostics.mixing import warn_if_chains_disagree
 from arviz_mvdiag.diagnostics.overview import arviz_ess
 from arviz_mvdiag.diagnostics.precision import min_ess
+from arviz_mvdiag.diagnostics.spectrum import analyse_spectrum
 from arviz_mvdiag.draws.loading import load
 from arviz_mvdiag.options import Options, check_precision, shared_options
 from arviz_mvdiag.plots.panels import Panels
@@ -70,14 +68,12 @@ def plot_ess_comparison(
     Warns
     -----
     MixingWarning
-        If the chains disagree.
+        If the chains disagree or are copies.
     """
     check_precision(eps=eps, alpha=alpha)
-    analysis = analyse(load(data, options), options)
-    warn_if_chains_disagree(analysis)
-    varying = analysis.selected.take(np.flatnonzero(analysis.varied))
-    own, spectrum = arviz_ess(varying), spectrum_of(analysis)
-    needed = min_ess(analysis.span.p, alpha, eps)
+    analysis, spectrum = analyse_spectrum(load(data, options), options)
+    own = arviz_ess(varying := analysis.trace.take(analysis.varying))
+    needed = min_ess(analysis.p, alpha, eps)
 
     columns = [shortened(label) for label in varying.labels]
     directions = [_direction(loadings) for loadings in spectrum["loadings"]]

@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from textwrap import fill
 from typing import TYPE_CHECKING, Any, Unpack
 
-from arviz_mvdiag.diagnostics.evolution import ess_evolution
-from arviz_mvdiag.diagnostics.stopping import checked_analysis, judge
+import numpy as np
+import pandas as pd
+
+from arviz_mvdiag.diagnostics.analysis import analyse
+from arviz_mvdiag.diagnostics.decision import Decision
+from arviz_mvdiag.diagnostics.requirements import Requirements
 from arviz_mvdiag.diagnostics.verdict import Verdict
 from arviz_mvdiag.draws.loading import load
-from arviz_mvdiag.options import Options, check_precision, shared_options
+from arviz_mvdiag.draws.trace import Trace
+from arviz_mvdiag.errors import DrawsError
+from arviz_mvdiag.estimators.methods import Estimator
+from arviz_mvdiag.options import Options, shared_options
 from arviz_mvdiag.plots.panels import Panels
 from arviz_mvdiag.plots.style import count_ticks, ink, letters_across, name_text, set_aside_notes
 
@@ -18,6 +26,7 @@ if TYPE_CHECKING:
 
 # Past this ratio between the run and its target, linear axes would hide the run in a corner.
 _FAR = 10
+_STEPS = 20
 
 
 @shared_options
@@ -49,9 +58,9 @@ def plot_ess_evolution(
     -------
     Axes
     """
-    check_precision(eps=eps, alpha=alpha)
-    analysis = checked_analysis(load(data, options), None, options)
-    verdict, sizes = judge(analysis, eps, alpha), ess_evolution(analysis, options)
+    asked, trace, estimator = Requirements(eps, alpha), load(data, options), Estimator.of(options)
+    verdict = Decision.of(trace, asked, estimator).verdict()
+    sizes = pd.Series(_beginnings(trace, estimator) | {trace.lengths.mean(): verdict.ess})
     panels = Panels.grid(ax, (1,), (8, 4.8))
     axes = panels.axes.item()
 
@@ -81,17 +90,27 @@ def plot_ess_evolution(
     axes.set(xlabel="Draws per chain", ylabel="Effective sample size")
     _title(axes, verdict)
     notes = set_aside_notes(verdict.set_aside)
-    if analysis.selected.size < verdict.ess:
+    if trace.size < verdict.ess:
         notes.append("The number of draws in all chains must reach the minimum too")
     panels.legend(entries, notes)
     return axes
 
 
+def _beginnings(trace: Trace, estimator: Estimator) -> dict[float, float]:
+    """The ESS of ever longer beginnings of the chains, by their mean length."""
+    sizes = {}
+    for draws in np.unique(trace.lengths.max() * np.arange(1, _STEPS) // _STEPS):
+        head = trace.head(draws)
+        # The whole run is sound, so a beginning can only be too short to have an estimate.
+        with suppress(DrawsError):
+            sizes[head.lengths.mean()] = analyse(head, estimator).ess
+    return sizes
+
+
 def _title(axes: Axes, verdict: Verdict) -> None:
     """The verdict, and its first reason unless the picture shows that already."""
     letters = max(20, letters_across(axes))
-    lines = [str(verdict).partition("\n")[0]]
-    if len(verdict.reasons) > (verdict.ess < verdict.min_ess):
-        lines.append(verdict.reasons[0].partition(". ")[0].rstrip(".") + ".")
+    lines = [verdict.headline]
+    lines += [finding.message for finding in verdict.findings if finding.kind != "low_ess"][:1]
     wrapped = (fill(line, letters, max_lines=2, placeholder=" …") for line in lines)
     axes.set_title("\n".join(wrapped), **name_text())

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from arviz_mvdiag.diagnostics.columns import varying_columns
-from arviz_mvdiag.diagnostics.marginals import Marginal, marginals_of
+from arviz_mvdiag.diagnostics.analysis import varying_columns
 from arviz_mvdiag.diagnostics.quantiles import probabilities_by_variable
 from arviz_mvdiag.draws.loading import load
 from arviz_mvdiag.options import Options, Quantiles, check_precision, shared_options
+from arviz_mvdiag.plots.marginals import Marginal, marginals_of
 from arviz_mvdiag.plots.panels import Panels, columns_that_fit
 from arviz_mvdiag.plots.style import (
     confidence,
@@ -62,6 +62,11 @@ def plot_intervals(
     -------
     Axes or ndarray of Axes
         The only panel, or a flat array with one for each column.
+
+    Warns
+    -----
+    MixingWarning
+        If the chains disagree or are copies.
     """
     check_precision(alpha=alpha)
     trace = load(data, options)

@@ -1,66 +1,54 @@
 """The stopping rule for draws that arrive block by block."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 
-from arviz_mvdiag.diagnostics.analysis import (
-    Analysis,
-    conclude,
-    profile_batches,
-    profile_size,
-)
-from arviz_mvdiag.diagnostics.methods import is_default
+from arviz_mvdiag.checks.sampler import divergences
+from arviz_mvdiag.diagnostics.analysis import Analysis, readable
+from arviz_mvdiag.diagnostics.decision import Decision, examiner
+from arviz_mvdiag.diagnostics.findings import Finding
+from arviz_mvdiag.diagnostics.group import ColumnGroup
+from arviz_mvdiag.diagnostics.partition import EXACT_DIMENSIONS
 from arviz_mvdiag.diagnostics.precision import min_ess, target_rhat
-from arviz_mvdiag.diagnostics.screening import WIDE
-from arviz_mvdiag.diagnostics.stopping import checked_analysis, judge
+from arviz_mvdiag.diagnostics.requirements import Requirements
 from arviz_mvdiag.diagnostics.verdict import Verdict
-from arviz_mvdiag.draws.appending import aligned, appended, with_categories
+from arviz_mvdiag.draws.appending import aligned, appended, places, with_categories
 from arviz_mvdiag.draws.blocks import read_block
 from arviz_mvdiag.draws.loading import check_width, load
+from arviz_mvdiag.draws.scaling import PILOT_DRAWS, Scaling
 from arviz_mvdiag.draws.trace import Trace
-from arviz_mvdiag.draws.units import PILOT_DRAWS, Units
-from arviz_mvdiag.errors import (
-    NothingVariesError,
-    NotPositiveDefiniteError,
-    OptionError,
-    TooFewDrawsError,
-)
-from arviz_mvdiag.estimators.ladder import Ladder
-from arviz_mvdiag.estimators.tally import MOST_COMPARED, Survey, Tally
-from arviz_mvdiag.options import (
-    Options,
-    Quantiles,
-    check_options,
-    check_precision,
-    shared_options,
-)
+from arviz_mvdiag.errors import TOO_EARLY, OptionError, TooFewDrawsError
+from arviz_mvdiag.estimators.methods import Estimator
+from arviz_mvdiag.moments.accumulator import Accumulator, Moments, Plan
+from arviz_mvdiag.moments.sampler_sums import SamplerSums, sampler_sums
+from arviz_mvdiag.options import shared_options
 
 
 @dataclass(frozen=True, eq=False)
 class _Run:
-    """The draws so far: all in `kept`, or else only the first few, with a `tally` of them all."""
+    """The draws so far: all in `kept`, or else only the first few, with the `sums` of them all."""
 
     kept: Trace
     length: int
-    tally: Tally | None = None
+    sums: Accumulator | None = None
 
 
 @shared_options
 class Monitor:
     """The stopping rule for any sampler that hands over its draws in blocks.
 
-    With the default estimator it keeps running sums, not draws: about ``2 log2(n)`` matrices of
-    columns x columns, and a few hundred batch sums of each column. An update costs the new block,
-    and beyond that only the logarithm of the draws seen. With `quantiles`, another `method`, a
-    fixed `batch_size` or over 1,024 columns it keeps every draw, and each update reads them all.
+    With the default estimator it keeps running sums, and a thinned sample of at most 16,384 draws.
+    An update costs the new block, and beyond that only the logarithm of the draws seen. With
+    `quantiles`, another `method`, a fixed `batch_size` or over 512 columns it keeps every draw,
+    and each update reads them all.
 
     Parameters
     ----------
     eps, alpha : float, default 0.05
         As in `stopping_rule`.
-    quantiles : sequence of float or mapping, optional
+    quantiles, min_column_ess, max_divergent, min_bfmi, each, atol, rtol : optional
         As in `stopping_rule`.
     **options
 
@@ -71,20 +59,15 @@ class Monitor:
     """
 
     def __init__(
-        self,
-        eps: float = 0.05,
-        alpha: float = 0.05,
-        *,
-        quantiles: Quantiles = None,
-        **options: Unpack[Options],
+        self, eps: float = Requirements.eps, alpha: float = Requirements.alpha, **options: Any
     ) -> None:
-        check_precision(eps=eps, alpha=alpha)
-        check_options(options)
+        self._asked, self._options = Requirements.split(options | {"eps": eps, "alpha": alpha})
+        self._estimator = Estimator.of(self._options)
         if "draw" in (options.get("coords") or {}):
             raise OptionError(
                 "Monitor cannot select draws with coords: leave them out of its blocks."
             )
-        self._eps, self._alpha, self._quantiles, self._options = eps, alpha, quantiles, options
+        self._sampler_sums: SamplerSums = {}
         self._run: _Run | None = None
         self.verdict: Verdict | None = None
 
@@ -104,16 +87,17 @@ class Monitor:
             too few, this says to keep sampling, and its `ess` is NaN.
         """
         try:
-            run = self._extended(self._load(new_draws))
+            block = self._load(new_draws)
         except TooFewDrawsError:  # the block is empty
             if self.verdict is None:
                 raise
             return self.verdict
+        run, stats = self._extended(block), sampler_sums(block.sampler_stats(), self._sampler_sums)
         try:
-            verdict = judge(self._analyse(run), self._eps, self._alpha)
-        except (TooFewDrawsError, NothingVariesError, NotPositiveDefiniteError) as error:
-            verdict = self._too_early(run, error)
-        self._run, self.verdict = run, verdict
+            verdict = self._decide(run, stats).verdict()
+        except TOO_EARLY as error:
+            verdict = self._too_early(run, stats, error)
+        self._run, self._sampler_sums, self.verdict = run, stats, verdict
         return verdict
 
     def _load(self, data: Any) -> Trace:
@@ -125,61 +109,62 @@ class Monitor:
 
     def _extended(self, block: Trace) -> _Run:
         run = self._run
-        if run is None or run.tally is None:
+        if run is None or run.sums is None:
             kept = appended(run.kept if run else None, block)
             length = int(kept.lengths[0])
-            summable = is_default(self._options) and self._quantiles is None and kept.width <= WIDE
-            if not summable or length < PILOT_DRAWS:
+            summable = self._estimator.is_default and self._asked.quantiles is None
+            if not summable or kept.width > EXACT_DIMENSIONS or length < PILOT_DRAWS:
                 return _Run(kept, length)
-            return _tallied(_Run(appended(None, kept.head(PILOT_DRAWS)), 0), kept)
+            return self._summed(_Run(appended(None, kept.head(PILOT_DRAWS)), 0), kept)
         kept = with_categories(run.kept, block)
         if kept.width > run.kept.width:
-            position = {label: at for at, label in enumerate(kept.labels)}
-            positions = [*(position[label] for label in run.kept.labels), kept.width]
-            run = _Run(kept, run.length, run.tally.widened(np.array(positions)))
-        return _tallied(run, with_categories(block, kept))
+            run = _Run(kept, run.length, run.sums.widened(places(run.kept, kept)))
+        return self._summed(run, with_categories(block, kept))
 
-    def _analyse(self, run: _Run) -> Analysis:
-        if run.tally is None:
-            return checked_analysis(run.kept, self._quantiles, self._options)
+    @np.errstate(over="ignore", invalid="ignore")  # reported by name when the sums are judged
+    def _summed(self, run: _Run, new: Trace) -> _Run:
+        pieces = [variable.values[:, : new.lengths[0]] for variable in new.variables]
+        block = read_block(new.variables, pieces, Scaling.of(run.kept))
+        plan = Plan.of(new.lengths + run.length, new.width, new.ensemble, self._asked.sample_size)
+        sums = run.sums or Accumulator.of(block[:, :1], 0, replace(plan, depth=0))
+        start = run.length or 1
+        sums = sums.updated(block[:, start - run.length :], start, plan)
+        return _Run(run.kept, run.length + block.shape[1], sums)
+
+    def _decide(self, run: _Run, stats: SamplerSums) -> Decision:
+        if run.sums is None:
+            return Decision.of(run.kept, self._asked, self._estimator, stats)
         whole = replace(run.kept, lengths=np.full_like(run.kept.lengths, run.length))
-        survey = Survey.of([run.tally], apart=len(whole.lengths) <= MOST_COMPARED)
-        return conclude(whole, Units.of(run.kept), survey, self._options)
+        moments = Moments.of([run.sums], readable(whole, self._estimator).lengths)
+        group = ColumnGroup(Scaling.of(run.kept), moments, self._estimator)
+        analysis = Analysis.of(whole, group, examiner(whole, self._asked))
+        return Decision(whole, analysis, self._asked, stats)
 
-    def _too_early(self, run: _Run, error: ValueError) -> Verdict:
-        p, chains = run.kept.width, len(run.kept.lengths)
-        needed = min_ess(p, self._alpha, self._eps)
+    def _too_early(self, run: _Run, stats: SamplerSums, error: ValueError) -> Verdict:
+        p, chains, eps, alpha = (
+            run.kept.width,
+            len(run.kept.lengths),
+            self._asked.eps,
+            self._asked.alpha,
+        )
+        needed = min_ess(p, alpha, eps)
+        length = max(-(-needed // chains), getattr(error, "draws_needed", 2 * run.length))
         return Verdict(
             stop=False,
             ess=np.nan,
             min_ess=needed,
             rhat=np.nan,
-            rhat_target=target_rhat(p, chains, self._alpha, self._eps),
+            rhat_target=target_rhat(p, chains, alpha, eps),
             p=p,
             achieved_eps=np.nan,
-            draws_needed=max(-(-needed // chains), getattr(error, "draws_needed", 2 * run.length)),
-            reasons=(str(error),),
-            eps=self._eps,
-            alpha=self._alpha,
+            draws_needed=length,
+            findings=(Finding("too_early", (), str(error), length / run.length),),
+            eps=eps,
+            alpha=alpha,
             chains=chains,
             draws=run.length,
-            method=self._options.get("method", "corrected"),
+            method=self._estimator.name,
             batch_size=None,
             set_aside={},
+            divergences=divergences(stats),
         )
-
-
-@np.errstate(over="ignore", invalid="ignore")  # reported by name when the sums are judged
-def _tallied(run: _Run, new: Trace) -> _Run:
-    """Add `new` to the running sums, and merge them down to a bounded size."""
-    pieces = [variable.values[:, : new.lengths[0]] for variable in new.variables]
-    block = read_block(new.variables, pieces, Units.of(run.kept))
-    size = profile_size(new.lengths + run.length)
-    tally = Tally.of(block, run.length, size, size, None, len(block) <= MOST_COMPARED)
-    ladder = (run.tally.ladder if run.tally else None) or Ladder()
-    if run.tally:
-        tally = replace(run.tally.coarsened(size), ladder=None) + tally
-    ladder = ladder.extended(block).compacted(profile_batches(len(block)))
-    return _Run(
-        run.kept, run.length + block.shape[1], replace(tally.coarsened(size), ladder=ladder)
-    )

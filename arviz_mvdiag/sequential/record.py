@@ -8,12 +8,13 @@ from typing import Any, Literal
 import pandas as pd
 import xarray as xr
 
+from arviz_mvdiag.diagnostics.findings import Finding
 from arviz_mvdiag.diagnostics.verdict import Verdict
 from arviz_mvdiag.errors import DrawsError
 from arviz_mvdiag.sequential.schedule import Check
 
 ATTRIBUTE = "sample_until"
-FORMAT = 1
+FORMAT = 2
 ESTIMATES = ("ess", "min_ess", "p", "achieved_eps")
 COLUMNS = ("draws", "stop", *ESTIMATES, "draws_needed")
 
@@ -105,13 +106,23 @@ def sampling_record(trace: Any) -> SamplingRecord:
     if ATTRIBUTE not in attrs:
         raise DrawsError("This trace has no record of sample_until. Use stopping_rule to judge it.")
     record = json.loads(attrs[ATTRIBUTE])
-    if record["format"] != FORMAT:
+    if record["format"] not in (1, FORMAT):
         raise DrawsError(f"The record has format {record['format']}. Upgrade arviz_mvdiag.")
     fields = record["verdict"]
     return SamplingRecord(
         ended=record["ended"],
         draws=record["draws"],
         reasons=tuple(record["reasons"]),
-        verdict=fields and Verdict(**fields | {"reasons": tuple(fields["reasons"])}),
+        verdict=fields and _verdict(fields),
         history=pd.DataFrame(record["history"], columns=list(COLUMNS)),
     )
+
+
+def _verdict(fields: dict[str, Any]) -> Verdict:
+    if "reasons" in fields:  # format 1 kept only the messages, and the length that all called for
+        growth = fields["draws_needed"] and fields["draws_needed"] / fields["draws"]
+        findings = [Finding("unrecorded", (), reason, growth) for reason in fields.pop("reasons")]
+    else:
+        findings = [Finding(**f | {"columns": tuple(f["columns"])}) for f in fields["findings"]]
+    fields.update(findings=tuple(findings), heavy_tailed=tuple(fields.get("heavy_tailed", ())))
+    return Verdict(**fields)

@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from arviz_mvdiag.diagnostics.quantiles import ordered_draws, probabilities_by_variable
+from arviz_mvdiag.diagnostics.findings import Finding
+from arviz_mvdiag.diagnostics.quantiles import discrete_error, probabilities_by_variable
 from arviz_mvdiag.diagnostics.stopping import stopping_rule
 from arviz_mvdiag.draws.loading import check_width, load
 from arviz_mvdiag.errors import (
@@ -16,6 +17,7 @@ from arviz_mvdiag.errors import (
     NotPositiveDefiniteError,
     TooFewDrawsError,
 )
+from arviz_mvdiag.estimators.methods import Estimator
 from arviz_mvdiag.options import Options, Quantiles, as_names
 from arviz_mvdiag.sequential.sampler import Sampler
 from arviz_mvdiag.sequential.schedule import FIRST_CHECK, MAX_GROWTH, Check
@@ -33,6 +35,7 @@ class Rule:
 
     def rehearse(self, sampler: Sampler) -> None:
         """Fail now on unknown names or a broken transform, rather than after tuning."""
+        Estimator.of(self.options)
         one_draw = sampler.template[self._names(sampler)]
         made_up = one_draw.isel(draw=[0] * FIRST_CHECK).assign_coords(draw=np.arange(FIRST_CHECK))
         # A transform may well find such values singular, or discard so few draws.
@@ -45,7 +48,7 @@ class Rule:
                 is_discrete = variable.values.dtype.kind != "f" or variable.categories is not None
                 if is_discrete and len(wanted[variable.name]):
                     # Refuses these now, as it would the real draws at the first check.
-                    ordered_draws(variable.name, variable, np.arange(FIRST_CHECK) % 2)
+                    raise discrete_error(variable.name, variable.name)
 
     def check(self, sampler: Sampler, draws: int) -> Check:
         """Apply the rule to the first draws of every chain."""
@@ -59,7 +62,12 @@ class Rule:
         except NothingVariesError as error:
             return Check(draws, None, (str(error),))
         if verdict.stop and (faults := sampler.faults(verdict, draws)):
-            verdict = replace(verdict, stop=False, draws_needed=None, reasons=faults)
+            verdict = replace(
+                verdict,
+                stop=False,
+                draws_needed=None,
+                findings=tuple(Finding("stuck_chain", (), x, None) for x in faults),
+            )
         needed = verdict.draws_needed
         if needed is not None:  # in the sampler's draws, should the transform thin them
             needed = math.ceil(needed * draws / verdict.draws)

@@ -1,0 +1,137 @@
+"""Chains that differ from each other, or from themselves over time, by more than their noise."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import stdtrit
+
+from arviz_mvdiag.checks.fault import DOUBLE, FALSE_ALARMS, Fault
+from arviz_mvdiag.checks.sample import LEVEL_VARIANCE, SPREAD_VARIANCE, Sample
+
+# A chain's own mixing is measured on this many stretches of it.
+_STRETCHES = 8
+# Chains this many of their own standard deviations apart have no draws in common.
+_SEPARATE = 6
+# The effective draws in each chain, about its own mean, after which chains that differ will not
+# meet by waiting: separate chains, and chains that overlap, whose offsets may yet be wandering.
+_SETTLED_IF_SEPARATE, _SETTLED_IF_OVERLAPPING = 100, 1000
+# Giving up on a run takes a t statistic this many times its critical value.
+_BEYOND_DOUBT = 2
+
+
+class _Tests(NamedTuple):
+    """For each series. A score is a t statistic over its critical value, so that over 1 fails."""
+
+    apart: NDArray  # of the chain furthest from the others
+    chain: NDArray
+    offset: NDArray  # of that chain's mean grade from that of all
+    drift: NDArray  # of the clearest change along one chain, or along all at once
+
+
+def disagreements(sample: Sample, tested: int) -> Iterator[Fault]:
+    """The clearest fault in each series. The run has `tested` series, to share the false alarms."""
+    width = len(sample.series)
+    floors = np.repeat([LEVEL_VARIANCE, SPREAD_VARIANCE], width)
+    tests = _tests(np.vstack([sample.level, sample.spread]), sample.batch_draws, floors, tested)
+    scores = np.maximum(tests.apart, tests.drift).reshape(2, width)
+    if not len(failed := np.flatnonzero(scores.max(axis=0) > 1)):
+        return
+    # A chain that is out of place is in the tails as well, so the level comes first.
+    rows = np.where(scores[0, failed] > 1, failed, failed + width)
+    beyond_doubt = (tests.apart[rows] > _BEYOND_DOUBT) & (tests.drift[rows] <= 1)
+    lasting = beyond_doubt & _have_settled(sample, failed)
+    for series, row, is_lasting in zip(failed.tolist(), rows, lasting, strict=True):
+        if tests.drift[row] > tests.apart[row]:
+            yield Fault("drift", DOUBLE, (series,), tests.drift[row])
+        else:
+            kind = "chains_disagree" if row < width else "spreads_disagree"
+            facts = {"chains": [tests.chain[row]], "wider": tests.offset[row] > 0}
+            yield Fault(kind, None if is_lasting else DOUBLE, (series,), tests.apart[row], facts)
+
+
+def _tests(sums: NDArray, draws: NDArray, floors: NDArray, tested: int) -> _Tests:
+    """t tests on (series, chain, batch) `sums` of grades, of so many `draws` each.
+
+    The noise is what is left by each chain's mean and by the clearest change along the run, so
+    that neither fault can hide in it. It is never put below `floors`, the variance of independent
+    grades: in a sample of 10,000, that passes over differences of about 0.1 standard deviations.
+    """
+    number, chains, batches = sums.shape
+    each, lengths = np.arange(number), draws.sum(axis=1)
+    means = sums.sum(axis=2) / lengths
+    offsets = means - (means @ lengths / lengths.sum())[:, None]
+    apart = offsets**2 * lengths * _reciprocal(1 - lengths / lengths.sum())
+    residuals = sums - means[..., None] * draws
+
+    # Each shape is fitted by least squares to each chain, and in the last row to all chains.
+    shapes = _shapes(batches)
+    centres = draws @ shapes / lengths[:, None]
+    weights = _reciprocal(_with_total(draws @ shapes**2 - lengths[:, None] * centres**2))
+    totals = _with_total((residuals.reshape(-1, batches) @ shapes).reshape(number, chains, -1))
+    explained = (totals**2 * weights).reshape(number, -1)
+    row, shape = np.divmod(best := explained.argmax(axis=1), shapes.shape[1])
+    affected = (row[:, None] == np.arange(chains)) | (row[:, None] == chains)
+    heights = affected * (totals[each, row, shape] * weights[row, shape])[:, None]
+    residuals -= heights[..., None] * (shapes.T[shape, None] - centres.T[shape, :, None]) * draws
+
+    noise, dof = _long_run_variance(residuals * np.sqrt(_reciprocal(draws)), int((draws > 0).sum()))
+    noise = np.maximum(noise, floors)
+    chances = FALSE_ALARMS / tested / np.array([[chains], [weights.size]]) / 2
+    statistics = np.array([apart.max(axis=1), explained[each, best]]) / noise
+    scores = np.sqrt(statistics) / -stdtrit(dof, chances / 2)
+    furthest = apart.argmax(axis=1)
+    return _Tests(scores[0], furthest, offsets[each, furthest], scores[1])
+
+
+@lru_cache(32)
+def _shapes(batches: int) -> NDArray:
+    """(batch, shape) changes to look for: a ramp, and half-overlapping windows of 2, 4, 8, ..."""
+    at = np.arange(batches)
+    shapes: list[NDArray] = [at[:, None] / batches]
+    for length in 2 ** np.arange(1, max(batches - 1, 1).bit_length()):
+        starts = np.arange(1 - length // 2, batches, length // 2) - 1
+        shapes.append((at[:, None] >= starts) & (at[:, None] < starts + length))
+    return np.hstack(shapes)
+
+
+def _long_run_variance(residuals: NDArray, batches: int) -> tuple[NDArray, NDArray]:
+    """From an AR(1) fit to (series, chain, batch) `residuals`, with its degrees of freedom."""
+    chains = residuals.shape[1]
+    per_chain, free = batches / chains, max(batches - chains - 1, 1)
+    squares = np.einsum("sck,sck->s", residuals, residuals) + 1e-300
+    r = np.einsum("sck,sck->s", residuals[..., 1:], residuals[..., :-1]) / squares
+    # Taking out each chain's mean lowers r, by Kendall's (1 + 3r) / n, and the variance with it.
+    r = np.clip(r + (1 + 3 * r) / per_chain, 0, 1 - 1e-9)
+    time = np.minimum((1 + r) / (1 - r), max(per_chain / 2, 1))
+    variance = squares / batches / np.maximum(1 - time / per_chain, 1 / 2)
+    return variance * time, np.maximum(free / (1 + 2 * time), 1)
+
+
+def _have_settled(sample: Sample, chosen: NDArray) -> NDArray:
+    """Whether, in each `chosen` series, every chain has long explored the place where it is.
+
+    A slow sampler leaves a few series looking so by chance, so most of them must.
+    """
+    long = sample.lengths >= max(sample.lengths.max() // 2, 2 * _STRETCHES)
+    if not long.any():
+        return np.zeros(len(chosen), bool)
+    length = sample.lengths[long].min() // _STRETCHES
+    values = sample.series[chosen][:, long, : _STRETCHES * length]
+    within = values.var(axis=2).mean(axis=1)
+    stretches = values.reshape(*values.shape[:2], _STRETCHES, length).mean(axis=3)
+    sizes = _STRETCHES * within / (stretches.var(axis=2, ddof=1).mean(axis=1) + 1e-300)
+    separate = np.ptp(values.mean(axis=2), axis=1) ** 2 > _SEPARATE**2 * within
+    needed = np.where(separate, _SETTLED_IF_SEPARATE, _SETTLED_IF_OVERLAPPING)
+    return (sizes >= needed) & (np.median(sizes) >= _SETTLED_IF_SEPARATE)
+
+
+def _with_total(by_chain: NDArray) -> NDArray:
+    return np.concatenate([by_chain, by_chain.sum(axis=-2, keepdims=True)], axis=-2)
+
+
+def _reciprocal(weights: NDArray) -> NDArray:
+    """1 / weights, and 0 for those that are 0 but for rounding."""
+    return (weights > 1e-6) / np.maximum(weights, 1e-6)

@@ -1,0 +1,154 @@
+"""The thinned draws of some series, sorted and graded by their own quantiles.
+
+Grades are coarse ranks. They are bounded, and the same after any increasing map, so tests on them
+hold for skewed, heavy-tailed and discrete series alike.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from arviz_mvdiag.estimators.corrected import fewest_pairs, series_times
+from arviz_mvdiag.moments.frames import Separately
+from arviz_mvdiag.moments.lag_products import levels_of_sums
+
+# The tails are ArviZ's. With the quartiles, grades keep 89% of a normal mean's efficiency.
+TAIL, QUARTILE = 0.05, 0.25
+# The variance of each grade, for a continuous series.
+LEVEL_VARIANCE, SPREAD_VARIANCE = 0.8, 0.44
+# Batches of grades in all, and per chain at least: each spans a few effective draws of 400.
+_BATCHES, _BATCHES_PER_CHAIN = 256, 16
+# A column with this many values has quantiles as smooth as a continuous one's.
+_MOST_CATEGORIES = 500
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """(chain, draw, series) `values`, of which each chain has `lengths`: every `stride`-th draw."""
+
+    values: NDArray
+    lengths: NDArray
+    stride: int = 1
+
+    @cached_property
+    def size(self) -> int:
+        """The number of draws in all chains."""
+        return int(self.lengths.sum())
+
+    @cached_property
+    def batch_size(self) -> int:
+        """The draws in a batch of grades."""
+        return -(-self.values.shape[1] // max(_BATCHES_PER_CHAIN, _BATCHES // len(self.lengths)))
+
+    @cached_property
+    def batch_draws(self) -> NDArray:
+        """The (chain, batch) number of draws in each batch."""
+        starts = np.arange(0, self.values.shape[1], self.batch_size)
+        return (self.lengths[:, None] - starts).clip(0, self.batch_size)
+
+    @cached_property
+    def series(self) -> NDArray:
+        """The values as (series, chain, draw), filled with NaN to a whole number of batches."""
+        chains, longest, width = self.values.shape
+        series = np.empty((width, chains, self.batch_draws.shape[1] * self.batch_size))
+        series[..., :longest] = self.values.transpose(2, 0, 1)
+        series[:, np.arange(series.shape[2]) >= self.lengths[:, None]] = np.nan
+        return series
+
+    @cached_property
+    def ordered(self) -> NDArray:
+        """The (series, draw) values of all chains, least first."""
+        flat = self.series.reshape(len(self.series), -1)
+        return np.sort(flat, axis=1)[:, : self.size]
+
+    @property
+    def median(self) -> NDArray:
+        """Of each series."""
+        return self.ordered[:, self.size // 2]
+
+    def cuts(self, share: float) -> tuple[NDArray, NDArray]:
+        """Each series' quantiles that leave this `share` below, and above."""
+        at = int(share * self.size)
+        return self.ordered[:, at], self.ordered[:, -1 - at]
+
+    @cached_property
+    def _counts(self) -> NDArray:
+        """Draws at or below, and at or above, the tails' cuts, then the quartiles', by batch."""
+        beyond = np.empty((4, *self.series.shape), bool)
+        for at, share in ((0, TAIL), (2, QUARTILE)):
+            low, high = self.cuts(share)
+            np.less_equal(self.series, low[:, None, None], out=beyond[at])
+            np.greater_equal(self.series, high[:, None, None], out=beyond[at + 1])
+        batches = beyond.reshape(-1, self.batch_size).astype(np.float32)
+        counts = batches @ np.ones(self.batch_size, np.float32)
+        return counts.reshape(4, -1, *self.batch_draws.shape).astype(float)
+
+    @cached_property
+    def level(self) -> NDArray:
+        """(series, chain, batch) sums of a grade from -2, in the lower tail, to 2 in the upper."""
+        low, high, below, above = self._counts
+        return high + above - low - below
+
+    @cached_property
+    def spread(self) -> NDArray:
+        """The same of a grade of 0 between the quartiles, 1 outside them, and 2 in a tail."""
+        return self._counts.sum(axis=0)
+
+    @cached_property
+    def effective_sizes(self) -> NDArray:
+        """The ESS in the whole run of each series' level, lower tail and upper tail, as three rows.
+
+        A row is infinite where the grade never changes.
+        """
+        low, high, below, above = self._counts.sum(axis=(2, 3)) / self.size
+        # Ties can put a draw beyond a lower and an upper cut at once.
+        both = sum(np.maximum(a + b - 1, 0) for a in (low, below) for b in (high, above))
+        means = np.concatenate([high + above - low - below, low, high])
+        squares = np.concatenate([3 * (low + high) + below + above - 2 * both, low, high])
+        graded = np.flatnonzero((variances := squares - means**2) > 0.1 / self.size)
+        frame = Separately(means, graded, np.sqrt(variances[graded]))
+        sums = np.concatenate([self.level, *self._counts[:2], self.batch_draws[None]])
+        levels = levels_of_sums(
+            sums.transpose(1, 2, 0), self.batch_size, self.lengths, frame, fewest_pairs(1)
+        )
+        sizes = np.full(len(means), np.inf)
+        times = _unthinned(series_times(levels, self.size, 1).times, self.stride)
+        sizes[graded] = self.size * self.stride / times
+        return sizes.reshape(3, -1)
+
+    @cached_property
+    def discrete(self) -> NDArray:
+        """Whether each series takes few values."""
+        return is_discrete(self.ordered, self.series)
+
+    def moves(self, chosen: NDArray) -> NDArray:
+        """The (series, chain) number of changes of value, in the `chosen` series."""
+        return _moves(self.series[chosen])
+
+
+def _unthinned(times: NDArray, stride: int) -> NDArray:
+    """Correlation times before thinning, as for an AR(1), whose phi thinning raises to a power."""
+    if stride == 1:
+        return times
+    phi = np.maximum((times - 1) / (times + 1), 0) ** (1 / stride)
+    return (1 + phi) / np.maximum(1 - phi, 1e-15)
+
+
+def is_discrete(ordered: NDArray, series: NDArray) -> NDArray:
+    """Whether each of the (series, chain, draw) `series`, also given `ordered`, is discrete.
+
+    It has few values, which are whole numbers or recur. A Metropolis chain repeats its value too,
+    but never comes back to one that it has left.
+    """
+    distinct = np.count_nonzero(ordered[:, 1:] != ordered[:, :-1], axis=1) + 1
+    few = distinct < min(ordered.shape[1] / 2, _MOST_CATEGORIES)
+    if few.any():
+        whole = (ordered[few] == ordered[few].round()).all(axis=1)
+        few[few] = whole | (_moves(series[few]).sum(axis=1) > 2 * distinct[few])
+    return few
+
+
+def _moves(series: NDArray) -> NDArray:
+    return np.count_nonzero(np.abs(np.diff(series)) > 0, axis=2)

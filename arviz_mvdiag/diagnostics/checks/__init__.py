@@ -1,1 +1,0 @@
-"""Checks for the faults that a determinant averages away. Each yields its findings, worst first."""

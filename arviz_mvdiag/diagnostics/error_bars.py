@@ -1,0 +1,220 @@
+"""Error bars for means and quantiles that hold jointly (Robertson, Flegal, Vats and Jones)."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtr, ndtri, stdtrit
+
+from arviz_mvdiag.checks.fault import Fault
+from arviz_mvdiag.diagnostics.analysis import check_varies, read_groups, readable
+from arviz_mvdiag.diagnostics.examination import glance, heavy_tailed
+from arviz_mvdiag.diagnostics.group import ColumnErrors, ColumnGroup
+from arviz_mvdiag.diagnostics.partition import BLOCK_COLUMNS, in_blocks
+from arviz_mvdiag.diagnostics.quantiles import SortedColumns, quantile_of, sorted_columns
+from arviz_mvdiag.draws.scaling import Scaling
+from arviz_mvdiag.draws.trace import Trace
+from arviz_mvdiag.draws.variable import Variable
+from arviz_mvdiag.estimators.methods import Estimator
+from arviz_mvdiag.moments.products import flattened
+
+_SIMULATIONS = 8192
+# Past this many intervals, treating them as independent widens each by little and saves much time.
+_MOST_SIMULATED = 1000
+# The simulations must put this many past the critical value to place it.
+_FEWEST_BEYOND = 40
+
+
+class Columns(NamedTuple):
+    """What the error bars of means need to know of every column of a trace."""
+
+    errors: ColumnErrors
+    varies: NDArray
+    heavy: NDArray
+
+
+class ErrorBars(NamedTuple):
+    """A row for each mean, whose `probability` is 0, and for each quantile.
+
+    The quantiles of a discrete column have NaN in place of their errors.
+    """
+
+    column: NDArray
+    probability: NDArray
+    estimate: NDArray
+    mcse: NDArray
+    lower: NDArray
+    upper: NDArray
+
+    def take(self, rows: NDArray) -> "ErrorBars":
+        """Only these rows."""
+        return ErrorBars(*(field[rows] for field in self))
+
+
+def measure_columns(trace: Trace, estimator: Estimator) -> tuple[Columns, list[Fault]]:
+    """Each column on its own, and the faults that show at a glance."""
+
+    def work(group: ColumnGroup, width: int) -> tuple:
+        return _errors_of(group), group.varies, heavy_tailed(group), glance(group, width)
+
+    parts = _each_group(trace, estimator, partial(work, width=trace.width))
+    errors, varies, heavy, faults = zip(*parts, strict=True)
+    check_varies(trace, np.concatenate(varies))
+    columns = Columns(ColumnErrors.joined(errors), np.concatenate(varies), np.concatenate(heavy))
+    return columns, [fault for found in faults for fault in found]
+
+
+def errors_of_series(values: NDArray, like: Trace, estimator: Estimator) -> ColumnErrors:
+    """The errors of (chain, draw, ...) `values` that were worked out from the draws of `like`."""
+    trace = replace(like, variables=[Variable("series", values)])
+    return ColumnErrors.joined(_each_group(trace, estimator, _errors_of))
+
+
+def _each_group(trace: Trace, estimator: Estimator, work: Callable[[ColumnGroup], Any]) -> list:
+    trace = readable(trace, estimator)
+    groups = in_blocks(np.arange(trace.width), BLOCK_COLUMNS if estimator.is_default else 1)
+    return read_groups(trace, Scaling.of(trace), groups, estimator, work)
+
+
+def _errors_of(group: ColumnGroup) -> ColumnErrors:
+    if group.estimator.is_default or not group.blocks:
+        return group.errors
+    (estimate,) = group.estimates
+    ess = group.moments.draws / estimate.cov[0]
+    return group.errors._replace(ess=ess, dof=np.array([estimate.dof]))
+
+
+def error_bars(
+    trace: Trace,
+    columns: Columns,
+    averaged: NDArray,
+    wanted: Mapping[str, NDArray],
+    alpha: float,
+    estimator: Estimator,
+) -> ErrorBars:
+    """Of the means that the mask `averaged` picks, and the quantiles `wanted` of each variable."""
+    errors, varying = columns.errors, np.flatnonzero(columns.varies)
+    counts = np.repeat([len(wanted[variable.name]) for variable in trace.variables], trace.widths)
+    uncertain = np.flatnonzero(averaged & columns.varies & ~columns.heavy)
+    shares: Iterable[tuple[SortedColumns, ColumnErrors]] = (
+        (part, errors_of_series(part.below(), trace, estimator))
+        for part in sorted_columns(trace, varying, wanted)
+    )
+    count = len(uncertain) + counts[varying].sum()
+    level = (1 + (1 - alpha) ** (1 / max(count, 1))) / 2
+    if 1 < count <= _MOST_SIMULATED and alpha * _SIMULATIONS >= _FEWEST_BEYOND:
+        shares = list(shares)
+        batches = [errors.batches[..., uncertain], *(share.batches for _, share in shares)]
+        level = min(level, _simulated_level(flattened(np.dstack(batches)), alpha))
+
+    means = _mean_bars(trace, columns, level)
+    parts = [means.take(averaged), *(_quantile_bars(*share, level) for share in shares)]
+    parts += _constant_quantiles(trace, means.take(~columns.varies & (counts > 0)), wanted)
+    bars = ErrorBars(*map(np.concatenate, zip(*parts, strict=True)))
+    return bars.take(np.lexsort((bars.probability, bars.column)))
+
+
+def _simulated_level(batches: NDArray, alpha: float) -> float:
+    """The normal probability at the 1 - `alpha` quantile of the largest standardised error.
+
+    Weighting the (batch, series) sums at random draws errors with their correlation, whatever its
+    rank.
+    """
+    root = np.linalg.qr(batches / (np.linalg.norm(batches, axis=0) + 1e-30), mode="r")
+    weights = np.random.default_rng(0).standard_normal((len(root), _SIMULATIONS), np.float32)
+    largest = np.abs(np.transpose(root) @ weights).max(axis=0)
+    return max(ndtr(float(np.quantile(largest, 1 - alpha))), 1 - alpha / 2)
+
+
+def _mean_bars(trace: Trace, columns: Columns, level: float) -> ErrorBars:
+    """A run that has missed a long tail has both too small a mean and too small an error.
+
+    So the interval reaches further towards the tail, by the Cornish-Fisher term for t statistics.
+    """
+    errors, heavy = columns.errors, columns.heavy
+    multiple, se = stdtrit(errors.dof, level), errors.se
+    lean = errors.skewness * (2 * multiple**2 + 1) / 6
+    lower = np.maximum(errors.mean - se * (multiple - lean.clip(max=0)), errors.least)
+    upper = np.minimum(errors.mean + se * (multiple + lean.clip(min=0)), errors.greatest)
+    se[heavy] = np.inf
+    lower[heavy] = np.where(errors.least[heavy] < 0, -np.inf, 0)
+    upper[heavy] = np.where(errors.greatest[heavy] > 0, np.inf, 0)
+    # An event of chance q is missed by n independent draws with probability exp(-n q). How long
+    # it would last cannot be seen, so n is that of the slowest column.
+    if (unseen := is_unseen_event(trace, errors)).any():
+        se[unseen] = 1 / min(errors.ess.min(), trace.size)
+        reach = -np.log1p(-level) * se[unseen]
+        lower[unseen] = (errors.mean[unseen] - reach).clip(0)
+        upper[unseen] = (errors.mean[unseen] + reach).clip(max=1)
+    return ErrorBars(np.arange(len(se)), np.zeros(len(se)), errors.mean, se, lower, upper)
+
+
+def is_unseen_event(trace: Trace, errors: ColumnErrors) -> NDArray:
+    """Whether each column holds truth values or whole numbers, and is always 0 or always 1."""
+    whole = [v.values.dtype.kind in "biu" and v.categories is None for v in trace.variables]
+    return np.repeat(whole, trace.widths) & (errors.sd == 0) & np.isin(errors.mean, (0, 1))
+
+
+def _constant_quantiles(
+    trace: Trace, means: ErrorBars, wanted: Mapping[str, NDArray]
+) -> Iterator[ErrorBars]:
+    for column, value in zip(means.column, means.estimate, strict=True):
+        probabilities = wanted[trace.variables[trace.owners[column]].name]
+        values = np.full(len(probabilities), value)
+        yield ErrorBars(
+            np.full(len(values), column), probabilities, values, 0 * values, values, values
+        )
+
+
+def _quantile_bars(part: SortedColumns, shares: ColumnErrors, level: float) -> ErrorBars:
+    """Woodruff's interval: the error of the share below each quantile, read off the draws."""
+    ordered, estimate, probability = part.sample.ordered, part.quantiles(), part.probabilities
+    se, dof = shares.se.reshape(estimate.shape), shares.dof.reshape(estimate.shape)
+    tail = np.minimum(probability, 1 - probability)
+    beyond_the_draws = (se == 0) | (tail * ordered.shape[1] < 1)
+    se = np.where(beyond_the_draws, tail, se)
+    # A chain visits a tail in a few clusters. They make `se` noisier, and the share skewed except
+    # on the arcsine scale.
+    clusters = (tail / se) ** 2
+    multiple = stdtrit(1 / (1 / dof + 1 / (2 * clusters + 1)), level)
+    angle, reach = np.arcsin(np.sqrt(probability)), multiple * se / (2 * np.sqrt(tail - tail**2))
+    lower, upper = (
+        quantile_of(ordered, np.sin((angle + side).clip(0, np.pi / 2)) ** 2)
+        for side in (-reach, reach)
+    )
+    # The run may not have reached far enough out, so that side leans past the draws, as means do.
+    mcse = se * _sparsity(ordered, probability, se)
+    outwards = multiple * mcse * (1 + multiple * (0.5 - tail) / np.sqrt(clusters))
+    lower = np.where(probability < 0.5, np.minimum(lower, estimate - outwards), lower)
+    upper = np.where(probability > 0.5, np.maximum(upper, estimate + outwards), upper)
+    mcse[beyond_the_draws], lower[beyond_the_draws], upper[beyond_the_draws] = (
+        np.inf,
+        -np.inf,
+        np.inf,
+    )
+    # All the clusters lie on one side of the true quantile with probability exp(-clusters).
+    least, greatest = ordered[:, :1], ordered[:, -1:]
+    inside = clusters > -np.log1p(-level)
+    lower = np.maximum(lower, np.where(inside, least, -_ceiling(-least)))
+    upper = np.minimum(upper, np.where(inside, greatest, _ceiling(greatest)))
+    errors = [np.where(part.sample.discrete[:, None], np.nan, x) for x in (mcse, lower, upper)]
+    fields = np.broadcast_arrays(part.columns[:, None], probability, estimate, *errors)
+    return ErrorBars(*(field.ravel() for field in fields))
+
+
+def _ceiling(greatest: NDArray) -> NDArray:
+    """The bound that draws seem to keep below: 0, or 1 as shares and correlations do, or none."""
+    return np.where(greatest <= 0, 0, np.where((greatest > 0.5) & (greatest <= 1), 1, np.inf))
+
+
+def _sparsity(ordered: NDArray, probability: NDArray, se: NDArray) -> NDArray:
+    """One over the density at a quantile, with Hall and Sheather's bandwidth."""
+    z, effective = ndtri(probability), probability * (1 - probability) / se**2
+    shape = 1.5 * np.exp(-(z**2)) / (2 * np.pi) / (2 * z**2 + 1)
+    widest = 0.9 * np.minimum(probability, 1 - probability)
+    width = np.minimum(np.cbrt(1.96**2 * shape / effective), widest)
+    low, high = (quantile_of(ordered, probability + side) for side in (-width, width))
+    return (high - low) / (2 * width)

@@ -1,0 +1,1 @@
+"""Sums over the draws that merge across blocks, and the dimensions that they reveal."""

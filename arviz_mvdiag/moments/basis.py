@@ -1,0 +1,127 @@
+"""The dimensions that some columns really have, and the map that whitens them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from arviz_mvdiag.draws.scaling import Scaling
+from arviz_mvdiag.moments.accumulator import Moments
+from arviz_mvdiag.moments.frames import Jointly
+from arviz_mvdiag.moments.rank import has_faint_dimensions, independent_columns
+from arviz_mvdiag.moments.rounding import ARITHMETIC, COARSEST, DIGIT_DRAWS, rounding_variance
+
+# A dimension with this share of its column's variance is a main one.
+_MAIN = 0.1
+# A direction is named after at most 8 columns, each with a tenth of the leading one's part in it.
+_MOST_NAMED, _LEAST_PART = 8, 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """The `kept` columns of some `moments` span all of `columns`.
+
+    ``frame.rows(block) @ standard_whitener``, or ``block @ whitener``, is centred and has the
+    identity as its covariance.
+    """
+
+    moments: Moments
+    columns: NDArray
+    kept: NDArray
+    standard_whitener: NDArray
+
+    @classmethod
+    def of(cls, moments: Moments, scaling: Scaling, columns: NDArray) -> "Basis":
+        """Set aside each of the varying `columns` that the others explain to within rounding."""
+
+        def floor() -> NDArray:
+            drawn = np.flatnonzero(moments.sample[..., -1])
+            rows = np.divmod(drawn[:: max(1, len(drawn) // DIGIT_DRAWS)], moments.sample.shape[1])
+            variance = moments.cov.diagonal()[columns]
+            # Products summed far from the mean have lost digits to cancellation.
+            lost = ARITHMETIC * moments.mean[columns] ** 2 / 100
+            sample = moments.sample[rows][:, columns]
+            return rounding_variance(variance, sample, scaling.take(columns)) + lost
+
+        chosen, whitener = independent_columns(_among(moments.cov, columns), floor, 2 * COARSEST)
+        return cls._of_choice(moments, columns, chosen, whitener)
+
+    @classmethod
+    def _of_choice(
+        cls, moments: Moments, columns: NDArray, chosen: NDArray, whitener: NDArray
+    ) -> "Basis":
+        sd = np.sqrt(moments.cov.diagonal()[columns[chosen]])
+        return cls(moments, columns, columns[chosen], whitener * sd[:, None])
+
+    @cached_property
+    def main(self) -> "Basis":
+        """Without the faint dimensions, where those are the most; otherwise this basis itself.
+
+        Smooth nonlinear Deterministics add ever fainter dimensions, with ever wilder tails.
+        """
+        if not has_faint_dimensions(self.standard_whitener):
+            return self
+        cov = _among(self.moments.cov, self.columns)
+        chosen, whitener = independent_columns(cov, lambda: _MAIN * cov.diagonal())
+        if 2 * len(chosen) > self.p:
+            return self
+        return self._of_choice(self.moments, self.columns, chosen, whitener)
+
+    @property
+    def p(self) -> int:
+        """The number of dimensions."""
+        return len(self.kept)
+
+    @cached_property
+    def sd(self) -> NDArray:
+        """The standard deviation of each kept column, in the units of blocks."""
+        return np.sqrt(self.moments.cov.diagonal()[self.kept])
+
+    @cached_property
+    def frame(self) -> Jointly:
+        """The kept columns, standardised."""
+        return Jointly(self.moments.mean, self.kept, self.sd)
+
+    @cached_property
+    def correlation(self) -> NDArray:
+        """Between the kept columns."""
+        return _among(self.moments.cov, self.kept) / self.sd / self.sd[:, None]
+
+    @cached_property
+    def whitener(self) -> NDArray:
+        """The (column + 1) x p matrix that centres and whitens blocks."""
+        whitener = np.zeros((len(self.moments.gram), self.p))
+        whitener[self.kept] = self.standard_whitener / self.sd[:, None]
+        whitener[-1] = -self.moments.mean @ whitener[:-1]
+        return whitener
+
+    @cached_property
+    def colourer(self) -> NDArray:
+        """The inverse of `standard_whitener`, transposed: it takes whitened rows back."""
+        return self.correlation @ self.standard_whitener
+
+    def loadings(self, directions: NDArray) -> list[dict[int, float]]:
+        """For each whitened unit vector (column), the weights of the columns that mostly make it.
+
+        Weights are on standardised columns. A column's part is its weight times its correlation
+        with the direction, which, unlike the weight alone, nearly collinear columns do not inflate.
+        """
+        weights = self.standard_whitener @ directions
+        parts = np.abs(weights * (self.correlation @ weights))
+        result = []
+        for weight, part in zip(weights.T, parts.T, strict=True):
+            leading = leading_columns(part)
+            signed = weight[leading] * np.sign(weight[leading[0]])
+            result.append(dict(zip(self.kept[leading].tolist(), signed.tolist(), strict=True)))
+        return result
+
+
+def leading_columns(parts: NDArray) -> NDArray:
+    """The few columns with the largest `parts` in a direction, largest first."""
+    leading = np.argsort(-parts, kind="stable")[:_MOST_NAMED]
+    return leading[parts[leading] >= _LEAST_PART * parts.max()]
+
+
+def _among(cov: NDArray, columns: NDArray) -> NDArray:
+    return cov if len(columns) == len(cov) else cov[np.ix_(columns, columns)]

@@ -1,0 +1,49 @@
+"""Matrix routines that the estimators share. Rows have shape (chain, row, column)."""
+
+from math import prod
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def cross(left: NDArray, right: NDArray) -> NDArray:
+    """The sum of left[c, k] right[c, k]' over chains c and rows k."""
+    # Flattening several chains of strided rows would copy them.
+    if len(left) > 1 and left.shape[1] >= max(32, left.shape[2] // 2):
+        return (left.mT @ right).sum(axis=0)
+    return flattened(left).T @ flattened(right)
+
+
+def square(rows: NDArray) -> NDArray:
+    """``cross(rows, rows)``, at half the cost."""
+    flat = flattened(rows)
+    return flat.T @ flat
+
+
+def flattened(rows: NDArray) -> NDArray:
+    """The rows of all chains, one after another."""
+    return rows.reshape(prod(rows.shape[:-1]), rows.shape[-1])
+
+
+def invert_lower(lower: NDArray) -> NDArray:
+    """The inverse of triangular matrices, by halves, which NumPy's general inverse cannot use."""
+    half = lower.shape[-1] // 2
+    if half < 16:
+        return np.linalg.inv(lower)
+    inverse = np.zeros_like(lower)
+    inverse[..., :half, :half] = first = invert_lower(lower[..., :half, :half])
+    inverse[..., half:, half:] = second = invert_lower(lower[..., half:, half:])
+    inverse[..., half:, :half] = -second @ lower[..., half:, :half] @ first
+    return inverse
+
+
+def stack_chains(groups: list[NDArray]) -> NDArray:
+    """Groups of chains as one array, with zero rows after the shorter ones."""
+    if len(groups) == 1:
+        return groups[0]
+    longest = max(group.shape[1] for group in groups)
+    stacked = np.zeros((sum(map(len, groups)), longest, groups[0].shape[2]))
+    start = 0
+    for group in groups:
+        stacked[start : (start := start + len(group)), : group.shape[1]] = group
+    return stacked
