@@ -28,6 +28,7 @@ class Options(TypedDict, total=False):
     sample_dims: str | Sequence[str] | None
     transform: Callable[[xr.Dataset], Any] | None
     categorical: str | Sequence[str] | None
+    ensemble: bool | None
     method: str
     batch_size: int | Literal["sqrt", "cuberoot"] | None
     lugsail: int
@@ -49,6 +50,8 @@ transform : callable, optional
     DataArray or dict. Selection applies to its result.
 categorical : str or list of str, optional
     Variables whose values are labels. Each becomes indicator columns, as strings always do.
+ensemble : bool, optional
+    Whether the chains are the walkers of one ensemble. By default, whether they came from emcee.
 method : {"corrected", "bm", "obm", "bartlett", "tukey", "initseq"}, default "corrected"
     The estimator of the long-run covariance.
 batch_size : int, "sqrt" or "cuberoot", optional
@@ -102,6 +105,8 @@ def check_options(options: Options) -> None:
         raise OptionError(f"lugsail={lugsail} needs a batch_size of at least {lugsail}.")
     if (mode := options.get("filter_vars")) not in (None, "like", "regex"):
         raise OptionError(f"filter_vars must be None, 'like' or 'regex', not {mode!r}.")
+    if not isinstance(ensemble := options.get("ensemble"), bool | np.bool_ | None):
+        raise OptionError(f"ensemble must be True, False or None, not {ensemble!r}.")
     if transform is not None and not callable(transform):
         raise OptionError(f"transform must be a function of a Dataset, not {transform!r}.")
 

@@ -22,12 +22,16 @@ class Trace:
 
     `ticks` gives the labels of the chains and of the draws, and `sampler_stats` what
     `sampler_stats.lined_up` does. They are functions because most calls never need them.
+    `unusable` has the label of each column that was set aside on loading, and the reason.
+    `ensemble` says that the chains are the walkers of one ensemble.
     """
 
     variables: Sequence[Variable]
     lengths: NDArray
     ticks: Callable[[], Sequence[Any]] = field(repr=False)
     sampler_stats: Callable[[], dict[str, NDArray]] = field(default=dict, repr=False)
+    unusable: dict[str, str] = field(default_factory=dict)
+    ensemble: bool = False
 
     @cached_property
     def offsets(self) -> list[int]:
@@ -104,14 +108,17 @@ class Trace:
             values = variable.values[:, : self.lengths.max()]
             if values.dtype.kind not in "fO":
                 continue
+            # Categories hide a missing value, so look at the elements behind them.
+            if variable.categories is not None:
+                variable = replace(variable, categories=None, subset=None)
+            values = variable.columns(values)
             bad = ~np.isfinite(values) if values.dtype.kind == "f" else pd.isna(np.asarray(values))
-            rows = np.asarray(bad.any(axis=tuple(range(2, bad.ndim))))
+            rows = np.asarray(bad.any(axis=2))
             rows &= np.arange(rows.shape[1]) < self.lengths[:, None]
             if rows.any():
                 chain, draw = np.argwhere(rows)[0]
                 element = np.asarray(bad[chain, draw]).argmax()
-                value = np.asarray(values[chain, draw]).ravel()[element]
-                label = replace(variable, categories=None, subset=None).labels()[element]
+                value, label = np.asarray(values[chain, draw])[element], variable.labels()[element]
                 chains, draws = self.ticks()
                 raise DrawsError(
                     f"{label} is {'NaN' if pd.isna(value) else 'infinite'} in chain "
