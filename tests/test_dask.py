@@ -82,6 +82,7 @@ def test_inner_chunks_are_read_once(dataset):
     x = da.from_array(dataset["twin"].values, (2, 1000))
     mv.stopping_rule(x.map_blocks(counted, meta=np.empty((0, 0))))
     assert {count for (_, at), count in reads.items() if 0 < at < 8} == {1}
+    assert reads.pop((0, 0)) <= 3  # its first draw also shows which columns are unusable
     assert max(reads.values()) == 2
 
 

@@ -102,7 +102,7 @@ def test_too_many_dimensions_are_refused(rng, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("shape", "advice"), [((1000, 3), "sample_dims='draw'"), ((1000, 32, 3), "walkers")]
+    ("shape", "advice"), [((1000, 3), "sample_dims='draw'"), ((1000, 32, 3), "ensemble=True")]
 )
 def test_a_bare_array_with_draws_first(rng, shape, advice):
     with pytest.raises(mv.DrawsError, match=advice):
@@ -113,7 +113,7 @@ def test_a_bare_array_with_draws_first(rng, shape, advice):
     ("options", "error", "words"),
     [
         ({"var_names": "tau"}, KeyError, "'tau'.*mu and theta"),
-        ({"var_names": "~tau"}, KeyError, "'tau'"),
+        ({"var_names": ["tau", "~mu"]}, KeyError, "'tau'"),
         ({"var_names": "z", "filter_vars": "like"}, KeyError, "'z'"),
         ({"categorical": "dish"}, KeyError, "'dish'"),
         ({"group": "prior", "coords": {"school": "Eton"}}, KeyError, "Eton.*Choate"),
@@ -127,6 +127,7 @@ def test_a_bare_array_with_draws_first(rng, shape, advice):
         ({"batch_size": 0}, mv.OptionError, "batch_size"),
         ({"batch_size": 2.5}, mv.OptionError, "batch_size"),
         ({"batch_size": 5000, "method": "obm"}, mv.TooFewDrawsError, "batch_size"),
+        ({"ensemble": "yes"}, mv.OptionError, "ensemble"),
         ({"lugsail": 3}, mv.OptionError, "lugsail"),
         ({"lugsail": 4, "method": "bm"}, mv.OptionError, "lugsail"),
         ({"quantiles": [2.5]}, mv.OptionError, "quantiles"),

@@ -2,6 +2,9 @@
 
 import subprocess
 import sys
+from collections import namedtuple
+from dataclasses import make_dataclass
+from decimal import Decimal
 
 import arviz as az
 import numpy as np
@@ -10,6 +13,7 @@ import pytest
 import xarray as xr
 
 import arviz_mvdiag as mv
+from arviz_mvdiag.draws.loading import load
 
 
 def shuffled(dataset, dim):
@@ -18,6 +22,28 @@ def shuffled(dataset, dim):
 
 def table(dataset):
     return dataset["theta"].to_dataset("school").assign(mu=dataset["mu"]).to_dataframe()
+
+
+def flat(dataset):
+    return table(dataset).reset_index()
+
+
+def per_chain(dataset):
+    """Frames that say neither their chain nor their order, with the columns in changing order."""
+    frames = [frame.reset_index(drop=True) for _, frame in table(dataset).groupby("chain")]
+    return [frame.iloc[:, np.roll(range(4), at)] for at, frame in enumerate(frames)]
+
+
+def grouped(dataset):
+    """With the headers of InferenceData.to_dataframe()."""
+    frame = flat(dataset).assign(energy=lambda t: t["mu"] ** 2, other=lambda t: t["mu"] ** 3)
+    theta = [("posterior", f"theta[{at}]", name) for at, name in enumerate(dataset.school.values)]
+    rest = [("posterior", "mu"), ("sample_stats", "energy"), ("log_likelihood", "y")]
+    return frame.set_axis(pd.Index(["chain", "draw", *theta, *rest], tupleize_cols=False), axis=1)
+
+
+def with_empty_rows(frame):
+    return frame.set_axis(range(1, 2 * len(frame), 2)).reindex(range(2 * len(frame) + 1))
 
 
 def with_nan_after(dataset, lengths):
@@ -76,6 +102,42 @@ SHAPES = {
             0,
         )
     ),
+    "namedtuple": lambda d: namedtuple("State", "mu theta")(d["mu"].values, d["theta"].values),
+    "dataclass": lambda d: make_dataclass("State", ["mu", "theta"])(d["mu"], d["theta"].values),
+    "nested dicts": lambda d: {"a": {"w": d["mu"].values, "none": None}, "b": {"w": d["theta"]}},
+    "structured array": lambda d: flat(d).to_records(index=False),
+    "a DataFrame per chain": lambda d: [
+        f.assign(stepsize__=at) for at, f in enumerate(per_chain(d))
+    ],
+    "a shuffled DataFrame per chain": lambda d: [
+        frame.sample(frac=1, random_state=0) for _, frame in table(d).groupby("chain")
+    ],
+    "DataFrames that each call their chain 1": lambda d: [
+        frame.assign(chain__=1) for frame in per_chain(d)
+    ],
+    "DataFrames of consecutive draws": lambda d: [flat(d)[:1500], flat(d)[1500:]],
+    "DataFrames under a name": lambda d: {"x": per_chain(d)},
+    "to_dataframe": grouped,
+    "to_dataframe, saved": lambda d: grouped(d).rename(columns=str),
+    "capital headers": lambda d: flat(d).rename(columns={"chain": "Chain", "draw": " ITERATION"}),
+    "capital index": lambda d: table(d).rename_axis(["Chain", "Iter"]).iloc[::-1],
+    "capital keys": lambda d: dict(flat(d).rename(columns={"chain": "CHAIN", "draw": "Draw"})),
+    "a third index level": lambda d: table(d).set_index(
+        pd.Index(range(4000), name="n"), append=True
+    ),
+    "empty rows": lambda d: with_empty_rows(flat(d)),
+    "empty rows in a chain's DataFrame": lambda d: list(map(with_empty_rows, per_chain(d))),
+    "a trailing separator": lambda d: flat(d).assign(**{"Unnamed: 6": np.nan}),
+    "a row counter": lambda d: flat(d).assign(Gen=lambda t: np.maximum(1, 500 * t["draw"])),
+    "Stan's statistics in a dict": lambda d: {
+        **d,
+        "lp__": d["mu"] ** 2,
+        "n_leapfrog__": d["mu"] > 0,
+    },
+    "an unconstrained twin": lambda d: d.assign(mu_log__=np.exp(d["mu"])),
+    "Decimals": lambda d: table(d).map(Decimal),
+    "numbers as text": lambda d: table(d).map(repr),
+    "nullable numbers": lambda d: with_empty_rows(flat(d)).convert_dtypes(),
     "objects": lambda d: d.astype(object),
     "a variable without draws": lambda d: d.assign(sigma=("school", [1.0, 2.0, 3.0])),
 }
@@ -139,6 +201,24 @@ def test_integers_padded_with_zero_end_where_the_floats_do(clean):
 )
 def test_selection(clean, options, labels):
     assert list(mv.asymptotic_cov(clean, **options)["row"].values) == labels
+
+
+def test_leaving_out_an_unknown_name_warns(clean):
+    with pytest.warns(UserWarning, match="No variable matches 'tau'") as caught:
+        assert mv.ess(clean, var_names=["~tau", "~mu"]) == mv.ess(clean, var_names="theta")
+    assert caught[0].filename == __file__
+
+
+def test_nested_variables_are_named_by_their_path(x):
+    layer = namedtuple("Layer", "weight bias")(x[..., :2], x[..., 2])
+    labels = ["net.weight[0]", "net.weight[1]", "net.bias", "noise"]
+    assert load({"net": layer, "noise": x[..., 3]}, {}).labels == labels
+
+
+def test_positions_stay_the_labels_of_a_selection(x):
+    trace = load(x, {"coords": {"x_dim_0": [3, 1], "draw": slice(-300, None)}})
+    assert trace.labels == ["x[3]", "x[1]"]
+    np.testing.assert_array_equal(trace.array(""), x[:, -300:, [3, 1]])
 
 
 def test_another_group(clean):

@@ -47,7 +47,7 @@ def find_chains(dataset: xr.Dataset, sample_dims: Sequence[str] | None) -> Chain
         if len(others) > 1:
             dataset, others = dataset.stack(_chain=others, create_index=False), ["_chain"]
         chains = Chains(_in_order(dataset, draw), others[0], draw)
-    return chains if chains.drawn is not None else _mark_padding(chains)
+    return _mark_padding(chains)
 
 
 def _sample_dims(dataset: xr.Dataset, given: Sequence[str] | None) -> list[str]:
@@ -90,7 +90,7 @@ def _in_order(dataset: xr.Dataset, draw: Hashable) -> xr.Dataset:
     """Undo a shuffle. Repeated labels mean runs joined end to end, which are in order already."""
     if draw not in dataset.variables:
         return dataset
-    labels = dataset.variables[draw].values
+    labels = np.asarray(dataset.variables[draw].data)
     if _has_order(labels) and (labels[1:] < labels[:-1]).any() and pd.Index(labels).is_unique:
         return dataset.isel({draw: labels.argsort()})
     return dataset
@@ -131,11 +131,12 @@ def _mark_padding(chains: Chains) -> Chains:
     It is found before selection, because samplers pad integers with 0.
     """
     dataset, dims = chains.dataset, (chains.chain, chains.draw)
+    coords = dataset.coords
     variables = [
         variable
         for name, variable in dataset.variables.items()
         if variable.dtype.kind in "fO" and dims[0] in variable.dims and dims[1] in variable.dims
-        if name not in dataset.coords and variable.size
+        if name not in coords and variable.size
     ]
     if not variables:
         return chains
@@ -151,5 +152,7 @@ def _mark_padding(chains: Chains) -> Chains:
     drawn = np.logical_or.accumulate(filled[:, ::-1], axis=1)[:, ::-1]
     if not drawn.any():
         return chains
+    if chains.drawn is not None:
+        drawn &= chains.drawn.values
     labels = {dim: dataset[dim].values for dim in dims}
     return replace(chains, dataset=dataset.assign_coords(labels), drawn=xr.DataArray(drawn, labels))

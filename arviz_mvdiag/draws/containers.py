@@ -1,160 +1,84 @@
-"""Whatever holds the draws -> an xarray Dataset."""
+"""Whatever holds the draws -> an xarray Dataset, and the sampler's statistics beside it."""
 
 from collections.abc import Mapping, Sequence
-from os import PathLike, fspath
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 
+from arviz_mvdiag.draws.arrays import from_arrays, named_parts
+from arviz_mvdiag.draws.files import names_files, read_files
+from arviz_mvdiag.draws.fits import converted
+from arviz_mvdiag.draws.tables import from_table, is_table, joined, table_groups
 from arviz_mvdiag.errors import DrawsError
-from arviz_mvdiag.wording import listing
-
-# A bare array with more rows than this, and more rows than columns, probably has draws first.
-_PLAUSIBLE_CHAINS = 16
-# The spellings of ArviZ, CmdStanPy and R's posterior.
-_CHAIN_COLUMNS = ("chain", "chain__", ".chain")
-_DRAW_COLUMNS = ("draw", "iter__", "draw__", ".iteration", ".draw")
 
 
-def as_dataset(data: Any, group: str | None, axes: Sequence[str] | None) -> xr.Dataset:
+class Source(NamedTuple):
+    """One group's draws. `stats` is their statistics as they were given: few calls read them."""
+
+    draws: xr.Dataset
+    stats: Mapping[Any, Any]
+
+
+def read(data: Any, group: str | None, axes: Sequence[str] | None) -> Source:
     """The draws in `data`. `axes` names the leading axes of bare arrays, where they are known."""
+    if not isinstance(data, xr.DataTree | xr.Dataset):
+        data = _opened(data, group)
+    if isinstance(data, xr.DataTree):
+        if data.has_data and group in (None, data.name) and "posterior" not in data.children:
+            siblings = {} if data.parent is None else data.parent.children
+            return Source(data.to_dataset(), _stats_of(siblings, str(data.name)))
+        data = data.children
+    elif not _has_groups(data, group):
+        return Source(as_dataset(data, axes), {})
+    name = group or "posterior"
+    if name not in data:
+        raise KeyError(f"There is no group {name!r}. Set group to one of {list(data)}.")
+    return Source(as_dataset(data[name], axes), _stats_of(data, name))
+
+
+def as_dataset(data: Any, axes: Sequence[str] | None) -> xr.Dataset:
+    """The variables of one group."""
+    if isinstance(data, xr.DataTree):
+        return data.to_dataset()
     if isinstance(data, xr.Dataset):
         return data
     if isinstance(data, xr.DataArray):
         return data.to_dataset(name="x" if data.name is None else data.name)
     if isinstance(data, pd.DataFrame | pd.Series):
-        return _from_table(pd.DataFrame(data))
-    if isinstance(data, xr.DataTree):
-        if data.has_data and group in (None, data.name) and "posterior" not in data.children:
-            return data.to_dataset()
-        return _pick_group(data.children, group).to_dataset()
-    if isinstance(data, Mapping):
-        if isinstance(data.get(group or "posterior"), Mapping) or hasattr(data, "groups"):
-            return as_dataset(_pick_group(data, group), None, axes)
-        return _from_arrays(data, axes)
-    if isinstance(data, list | tuple) and any(isinstance(x, Mapping | PathLike) for x in data):
-        raise DrawsError(
-            "A list must hold an array per chain. Join traces with xarray.concat first."
-        )
+        return from_table(pd.DataFrame(data))
+    if (parts := named_parts(data)) is not None:
+        if is_table(parts):
+            return from_table(pd.DataFrame(dict(parts)))
+        return from_arrays(parts, axes)
     if isinstance(data, list | tuple) or hasattr(data, "__array__"):
-        return _from_arrays({"x": data}, axes)
-    import arviz
+        return from_arrays({"x": data}, axes)
+    raise DrawsError(
+        f"Cannot read draws from a {type(data).__name__}. Convert it with its library's "
+        "to_inference_data or one of ArviZ's from_* functions, or pass a dict of arrays, a "
+        "DataFrame, a path or a list of Stan's CSV files."
+    )
 
-    source = fspath(data) if isinstance(data, PathLike) else data
-    return as_dataset(arviz.convert_to_dataset(source, group=group or "posterior"), None, axes)
+
+def _opened(data: Any, group: str | None) -> Any:
+    """Files, fits and tables as the groups that they hold, and anything else as it is."""
+    if names_files(data):
+        return read_files(data)
+    if isinstance(data, list | tuple) and named_parts(data) is None:
+        is_tables = len(data) and all(isinstance(chain, pd.DataFrame) for chain in data)
+        data = joined(data) if is_tables else data
+    if isinstance(data, pd.DataFrame):
+        return table_groups(data, group) or data
+    return converted(data)
 
 
-def stats_beside(data: Any, group: str | None) -> xr.Dataset | None:
-    """The sampler's statistics for the draws of `group`, if `data` holds any."""
-    if isinstance(data, xr.DataTree) and data.parent is not None and data.has_data:
-        data, group = data.parent, data.name
-    group = group or "posterior"
-    if not isinstance(data, Mapping) or isinstance(data, xr.Dataset) or "prior" in group:
-        return None
+def _has_groups(data: Any, group: str | None) -> bool:
+    if isinstance(data, xr.Dataset) or not isinstance(data, Mapping):
+        return False
+    members = (data.get(name) for name in (group, "posterior") if name)
+    return hasattr(data, "groups") or any(isinstance(member, Mapping) for member in members)
+
+
+def _stats_of(groups: Mapping[str, Any], group: str) -> Mapping[Any, Any]:
     name = "warmup_sample_stats" if group.startswith("warmup") else "sample_stats"
-    return as_dataset(data[name], None, ("chain", "draw")) if name in data else None
-
-
-def _pick_group(groups: Mapping[str, Any], group: str | None) -> Any:
-    name = group or "posterior"
-    if name not in groups:
-        raise KeyError(f"There is no group {name!r}. Set group to one of {list(groups)}.")
-    return groups[name]
-
-
-def _from_arrays(arrays: Mapping[Any, Any], axes: Sequence[str] | None) -> xr.Dataset:
-    if {"chain", "draw"} <= arrays.keys():
-        return _from_table(pd.DataFrame(dict(arrays)))
-    variables = {str(name): _label(str(name), values, axes) for name, values in arrays.items()}
-    try:
-        return xr.Dataset(variables)
-    except ValueError as error:
-        shapes = listing(f"{name} {values.shape}" for name, values in variables.items())
-        raise DrawsError(
-            f"The variables must share their chains and draws, but their shapes are {shapes}."
-        ) from error
-
-
-def _label(name: str, values: Any, axes: Sequence[str] | None) -> xr.DataArray | xr.Variable:
-    if isinstance(values, xr.DataArray | xr.Variable):
-        return values
-    if isinstance(values, list | tuple) and len(values) and np.ndim(values[0]):
-        values = _pad(values)
-    elif not hasattr(values, "dask"):
-        values = np.asanyarray(values)
-    if axes is None:
-        axes = ("chain", "draw")
-        if values.ndim > 1 and values.shape[0] > max(values.shape[1], _PLAUSIBLE_CHAINS):
-            raise DrawsError(_ambiguous(name, values.shape))
-    leading = list(axes[len(axes) - values.ndim :] if values.ndim < len(axes) else axes)
-    trailing = [f"{name}_dim_{axis}" for axis in range(values.ndim - len(leading))]
-    return xr.Variable(leading + trailing, values)
-
-
-def _pad(chains: Sequence[Any]) -> np.ndarray:
-    """A list of chains as one array, with NaN after the short ones."""
-    arrays = [xr.DataArray(chain).values for chain in chains]  # masked values become NaN
-    if len({array.shape for array in arrays}) == 1:
-        return np.stack(arrays)
-    if len({array.shape[1:] for array in arrays}) > 1:
-        shapes = listing(array.shape for array in arrays)
-        raise DrawsError(f"Chains may differ only in length, but their shapes are {shapes}.")
-    dtype = np.result_type(np.float32, *arrays) if arrays[0].dtype.kind in "fiub" else object
-    padded = np.full((len(arrays), max(map(len, arrays)), *arrays[0].shape[1:]), np.nan, dtype)
-    for row, chain in zip(padded, arrays, strict=True):
-        row[: len(chain)] = chain
-    return padded
-
-
-def _ambiguous(name: str, shape: tuple[int, ...]) -> str:
-    guess = (
-        "If it is (draw, parameter), pass sample_dims='draw'."
-        if len(shape) == 2
-        else "If it is (draw, chain, ...), pass sample_dims=('draw', 'chain'). If it is emcee's "
-        "(draw, walker, parameter), walkers are not independent chains: pass "
-        "array.mean(axis=1) with sample_dims='draw'."
-    )
-    return (
-        f"Bare arrays are read as (chain, draw, ...), but {name} has shape {shape}: more chains "
-        f"than draws. {guess} If it does hold many short chains, pass "
-        "sample_dims=('chain', 'draw')."
-    )
-
-
-def _from_table(table: pd.DataFrame) -> xr.Dataset:
-    """A row per draw -> variables along a stacked dimension."""
-    if table.index.nlevels > 2 and {"chain", "draw"} <= set(table.index.names):
-        return table.to_xarray()
-    if {"chain", "draw"} & set(table.index.names) - set(table.columns):
-        table = table.reset_index()
-    chain = next((name for name in _CHAIN_COLUMNS if name in table), None)
-    draw = next((name for name in _DRAW_COLUMNS if name in table), None)
-    if chain is None or draw is None:
-        raise DrawsError(
-            "A DataFrame needs columns named 'chain' and 'draw', to put its rows in order. "
-            "For one chain in order, pass table.assign(chain=0, draw=range(len(table)))."
-        )
-    if table.columns.has_duplicates or table[[chain, draw]].isna().any(axis=None):
-        raise DrawsError(
-            "A DataFrame needs distinct column names and a chain and draw in each row."
-        )
-    variables = {
-        str(name): ("sample", _column_values(column))
-        for name, column in table.items()
-        if name not in _CHAIN_COLUMNS + _DRAW_COLUMNS and not _is_bookkeeping(str(name))
-    }
-    order = {"chain": table[chain].to_numpy(), "draw": table[draw].to_numpy()}
-    return xr.Dataset(variables, {name: ("sample", values) for name, values in order.items()})
-
-
-def _is_bookkeeping(column: str) -> bool:
-    """Stan's sampler statistics, and the row numbers that a saved table gains."""
-    return column.endswith("__") or column == "Unnamed: 0"
-
-
-def _column_values(column: pd.Series) -> np.ndarray:
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return column.cat.rename_categories(str).to_numpy(object)
-    return column.infer_objects().to_numpy()
+    return {} if "prior" in group else groups.get(name, {})

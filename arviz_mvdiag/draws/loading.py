@@ -11,10 +11,15 @@ import pandas as pd
 import xarray as xr
 
 from arviz_mvdiag.draws.chains import Chains, find_chains
-from arviz_mvdiag.draws.containers import as_dataset, stats_beside
-from arviz_mvdiag.draws.sampler_stats import lined_up
+from arviz_mvdiag.draws.containers import read
+from arviz_mvdiag.draws.elements import gathered
+from arviz_mvdiag.draws.names import check_unweighted, element_columns, parameters
+from arviz_mvdiag.draws.sampler_stats import lined_up, without_warmup
 from arviz_mvdiag.draws.selection import at_coords, choose_names, transformed
+from arviz_mvdiag.draws.storage import is_unread
+from arviz_mvdiag.draws.text import holds_numbers
 from arviz_mvdiag.draws.trace import Trace
+from arviz_mvdiag.draws.unusable import without_unusable
 from arviz_mvdiag.draws.variable import Variable
 from arviz_mvdiag.errors import DrawsError, TooFewDrawsError, TooLargeError
 from arviz_mvdiag.options import Options, as_names, check_options
@@ -30,34 +35,31 @@ def load(data: Any, options: Options, known_chains: int | None = None) -> Trace:
     given = options.get("sample_dims")
     sample_dims = None if given is None else as_names(given)
     axes = sample_dims or (("chain", "draw") if known_chains else None)
-    dataset = _streamed(as_dataset(data, options.get("group"), axes))
-    if not dataset.data_vars:
+    source = read(data, options.get("group"), axes)
+    if not source.draws:
         raise DrawsError("Nothing is selected: the data holds no variables.")
-    chains = find_chains(dataset, sample_dims)
+    check_unweighted(source.draws.variables)
+    chains = without_warmup(source, find_chains(_streamed(source.draws), sample_dims), sample_dims)
     if transform := options.get("transform"):
         chains = transformed(chains, transform)
     if coords := options.get("coords"):
         chains = at_coords(chains, coords)
 
-    keys = {str(key): key for key in chains.dataset.data_vars}
-    names = choose_names(list(keys), options.get("var_names"), options.get("filter_vars"))
-    given = options.get("categorical")
-    categorical = set(choose_names(list(keys), [] if given is None else given))
     lengths = chains.lengths()
     if not lengths.any():
-        raise TooFewDrawsError("There are no draws. Check coords, and that the sampler ran.")
+        raise TooFewDrawsError(
+            "There are no draws. Check coords, and that the sampler got past its warm-up."
+        )
     if not lengths.all():
         chains = replace(chains, dataset=chains.dataset.isel({chains.chain: lengths > 0}))
-    variables = [_variable(chains, keys[name]) for name in names]
-    trace = Trace(
-        [variable for variable in variables if variable.width],
-        lengths[lengths > 0],
-        partial(_ticks, chains),
-        lambda: lined_up(stats_beside(data, options.get("group")), chains, sample_dims),
+    ensemble = options.get("ensemble")
+    if ensemble is None:
+        ensemble = source.draws.attrs.get("inference_library") == "emcee"
+    stats = partial(lined_up, source, chains, sample_dims)
+    outline = Trace(
+        [], lengths[lengths > 0], partial(_ticks, chains), stats, ensemble=bool(ensemble)
     )
-    if not trace.variables:
-        raise DrawsError("Nothing is selected. Check var_names, filter_vars and coords.")
-    return replace(trace, variables=[_encode(v, trace, categorical) for v in trace.variables])
+    return without_unusable(replace(outline, variables=_selected(chains, outline, options)))
 
 
 def check_width(trace: Trace) -> None:
@@ -73,12 +75,34 @@ def check_width(trace: Trace) -> None:
 
 def _streamed(dataset: xr.Dataset) -> xr.Dataset:
     """Hand large variables that were opened lazily, but without chunks, to Dask."""
-    on_disk = [v for v in dataset.variables.values() if not v._in_memory and v.chunks is None]
+    from_files = [v for v in dataset.variables.values() if v.encoding]
+    if sum(variable.nbytes for variable in from_files) < _STREAMED_BYTES:
+        return dataset
+    on_disk = list(filter(is_unread, from_files))
     if sum(variable.nbytes for variable in on_disk) < _STREAMED_BYTES or not find_spec("dask"):
         return dataset
     rows = max(1, _STREAMED_BYTES // 8 * dataset.sizes.get("draw", 0) // dataset.nbytes)
     stored = max(v.encoding.get("preferred_chunks", {}).get("draw", 1) for v in on_disk)
     return dataset.chunk({"draw": -(-rows // stored) * stored} if "draw" in dataset.dims else {})
+
+
+def _selected(chains: Chains, outline: Trace, options: Options) -> list[Variable]:
+    """The variables that `options` choose, as numbers or categories."""
+    keys = {str(key): key for key in chains.dataset.data_vars}
+    arrays, usual = element_columns(keys), parameters(keys)
+    by_name = {name: [name] for name in keys} | arrays
+    wanted, labels = options.get("var_names"), options.get("categorical")
+    categorical = set(() if labels is None else choose_names(usual, labels, None, by_name))
+    variables = []
+    for name in choose_names(usual, wanted, options.get("filter_vars"), by_name):
+        variable = _variable(chains, keys[name])
+        if variable.width:
+            is_marked = chains.dataset.variables[keys[name]].attrs.get("categorical") is True
+            variables.append(_encode(variable, outline, is_marked or name in categorical))
+    if not variables:
+        raise DrawsError("Nothing is selected. Check var_names, filter_vars and coords.")
+    apart = () if wanted is None else as_names(wanted)
+    return gathered(variables, arrays, apart) if arrays else variables
 
 
 def _variable(chains: Chains, key: Hashable) -> Variable:
@@ -93,7 +117,8 @@ def _variable(chains: Chains, key: Hashable) -> Variable:
                 f"Give it one, or leave it out with var_names='~{key}'."
             )
         variable = variable.set_dims({**sizes, **variable.sizes})
-    values = variable.data if variable.chunks else np.asarray(variable.data)
+    if not hasattr(values := variable.data, "chunks"):
+        values = np.asarray(values)
     return Variable(str(key), values, partial(_element_ticks, dataset, variable.dims[2:]))
 
 
@@ -106,22 +131,23 @@ def _element_ticks(dataset: xr.Dataset, dims: tuple[Hashable, ...]) -> list[list
     return [list(map(str, i.astype(str) if i.dtype.kind == "M" else i)) for i in indexes]
 
 
-def _encode(variable: Variable, trace: Trace, categorical: set[str]) -> Variable:
+def _encode(variable: Variable, outline: Trace, is_categorical: bool) -> Variable:
     """Leave numbers as they are, and find the categories of anything else."""
     values = variable.values
-    if values.dtype.kind in "fiub" and variable.name not in categorical:
+    if values.dtype.kind in "fiub" and not is_categorical:
         return variable
     if values.dtype.kind not in "fiubOUST":
         raise DrawsError(
             f"{variable.name} has dtype {values.dtype}, which has no mean. Convert it to real "
             f"numbers with transform, or leave it out with var_names='~{variable.name}'."
         )
-    replace(trace, variables=[variable]).check_finite()
+    trace = replace(outline, variables=[variable])
     chains = [values[chain, :length].ravel() for chain, length in enumerate(trace.lengths)]
     pooled = np.concatenate(chains)
     found = np.asarray(np.unique(pooled)) if variable.is_lazy else pd.unique(pooled)
-    if _is_numeric(found) and variable.name not in categorical:
+    if not is_categorical and holds_numbers(trace, found[pd.notna(found)]):
         return replace(variable, values=values.astype(float))
+    trace.check_finite()
     return replace(variable, categories=sorted_categories(found))
 
 

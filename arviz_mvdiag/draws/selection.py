@@ -1,6 +1,7 @@
 """Apply `transform`, `coords` and `var_names`."""
 
 import re
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,6 +11,7 @@ import xarray as xr
 
 from arviz_mvdiag.draws.chains import Chains
 from arviz_mvdiag.draws.containers import as_dataset
+from arviz_mvdiag.draws.storage import is_unread
 from arviz_mvdiag.errors import DrawsError, OptionError
 from arviz_mvdiag.options import as_names
 from arviz_mvdiag.wording import listing
@@ -28,7 +30,7 @@ def transformed(chains: Chains, transform: Callable[[xr.Dataset], Any]) -> Chain
             f"transform must return a Dataset, DataArray or dict, not {type(result).__name__}."
         )
     dims = (str(chains.chain), str(chains.draw))
-    dataset = as_dataset(result, None, dims)
+    dataset = as_dataset(result, dims)
     if not set(dims) <= set(dataset.dims):
         raise DrawsError(
             f"transform must keep the dimensions {dims}, but its result has {tuple(dataset.dims)}."
@@ -47,7 +49,7 @@ def _read_only(dataset: xr.Dataset) -> xr.Dataset:
     views = dataset.copy()
     for name in views.data_vars:
         variable = views.variables[name]
-        if variable._in_memory and isinstance(variable.data, np.ndarray):
+        if not is_unread(variable) and isinstance(variable.data, np.ndarray):
             variable.data = np.broadcast_to(variable.data, variable.shape)
     return views
 
@@ -57,8 +59,13 @@ def at_coords(chains: Chains, coords: Mapping[str, Any]) -> Chains:
     dataset = chains.dataset
     for dim, labels in coords.items():
         single = not isinstance(labels, slice) and np.ndim(labels) == 0
+        indexer = {dim: [labels] if single else labels}
         try:
-            dataset = dataset.sel({dim: [labels] if single else labels})
+            if dim in dataset.dims and dim not in dataset.coords:
+                # Positions stand in for labels, and must outlast the selection to stay true.
+                dataset = dataset.assign_coords({dim: dataset.get_index(dim)}).isel(indexer)
+            else:
+                dataset = dataset.sel(indexer)
         except (KeyError, IndexError) as error:
             known = f"labels {listing(dataset[dim].values)}" if dim in dataset.dims else None
             raise KeyError(
@@ -68,28 +75,39 @@ def at_coords(chains: Chains, coords: Mapping[str, Any]) -> Chains:
     return replace(chains, dataset=dataset)
 
 
-def choose_names(names: Sequence[str], wanted: Any, mode: str | None = None) -> list[str]:
-    """The names that `wanted` selects. As in ArviZ, any ``~name`` means "all but these"."""
+def choose_names(
+    names: Sequence[str],
+    wanted: Any,
+    mode: str | None = None,
+    by_name: Mapping[str, list[str]] | None = None,
+) -> list[str]:
+    """The names that `wanted` selects. As in ArviZ, any ``~name`` means "all but these".
+
+    `by_name` says what each exact name selects, if that is not just each of `names` itself.
+    """
     if wanted is None:
         return list(names)
-    known = set(names)
+    known = by_name or {name: [name] for name in names}
     patterns = as_names(wanted)
     negated = [pattern[1:] for pattern in patterns if pattern[:1] == "~" and pattern not in known]
+    plain = [pattern for pattern in patterns if pattern[:1] != "~" or pattern in known]
 
     def matches(pattern: str) -> list[str]:
         if mode is None:
-            return [pattern] if pattern in known else []
+            return known.get(pattern, [])
         try:
             expression = re.compile(pattern if mode == "regex" else re.escape(pattern))
         except re.error as error:
             raise OptionError(f"{pattern!r} is not a regular expression: {error}.") from error
-        return [name for name in names if expression.search(name)]
+        return [name for name in names if expression.search(name)] or known.get(pattern, [])
 
-    chosen = dict.fromkeys(name for pattern in negated or patterns for name in matches(pattern))
-    stripped = [pattern if pattern in known else pattern.removeprefix("~") for pattern in patterns]
-    unknown = [pattern for pattern in stripped if not matches(pattern)]
+    chosen = dict.fromkeys(name for pattern in negated or plain for name in matches(pattern))
+    unknown = [pattern for pattern in plain if not matches(pattern)]
     if unknown and (mode is None or not (chosen or negated)):
         raise KeyError(
             f"No variable matches {listing(map(repr, unknown))}. Choose from {listing(names, 20)}."
         )
+    if absent := [pattern for pattern in negated if not matches(pattern)]:
+        message = f"No variable matches {listing(map(repr, absent))}, so none is left out for it."
+        warnings.warn(message, stacklevel=5)  # past _selected, load and the public function
     return [name for name in names if name not in chosen] if negated else list(chosen)
