@@ -7,7 +7,6 @@ from typing import Any, Literal, TypedDict, TypeVar
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 
 from arviz_mvdiag.errors import OptionError
 
@@ -106,7 +105,7 @@ def check_precision(*, eps: float = 0.05, alpha: float = 0.05) -> None:
         )
 
 
-def check_probabilities(quantiles: Any) -> NDArray:
+def check_probabilities(quantiles: Any) -> tuple[float, ...]:
     """The distinct probabilities in `quantiles`, in order."""
     values = np.ravel(quantiles)
     if values.dtype.kind not in "fiu" or not np.all((values > 0) & (values < 1)):
@@ -114,4 +113,4 @@ def check_probabilities(quantiles: Any) -> NDArray:
             f"quantiles must lie strictly between 0 and 1, such as (0.025, 0.975), "
             f"not {quantiles!r}."
         )
-    return np.unique(values)
+    return tuple(np.unique(values).tolist())

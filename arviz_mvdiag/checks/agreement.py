@@ -18,12 +18,12 @@ _SEPARATE = 6
 # The effective draws in each chain, about its own mean, after which chains that differ will not
 # meet by waiting: separate chains, and chains that overlap, whose offsets may yet be wandering.
 _SETTLED_IF_SEPARATE, _SETTLED_IF_OVERLAPPING = 100, 1000
-# Giving up on a run takes a t statistic this many times its critical value.
+# Giving up on a run takes a contrast this many times its critical value.
 _BEYOND_DOUBT = 2
 
 
 class _Tests(NamedTuple):
-    """For each series. A score is a t statistic over its critical value, so that over 1 fails."""
+    """For each series. A score is a contrast over its critical value, so that over 1 fails."""
 
     apart: NDArray  # of the chain furthest from the others
     chain: NDArray
@@ -34,8 +34,7 @@ class _Tests(NamedTuple):
 def disagreements(sample: Sample, tested: int) -> Iterator[Fault]:
     """The clearest fault in each series. The run has `tested` series, to share the false alarms."""
     width = len(sample.series)
-    floors = np.repeat([LEVEL_VARIANCE, SPREAD_VARIANCE], width)
-    tests = _tests(np.vstack([sample.level, sample.spread]), sample.batch_draws, floors, tested)
+    tests = _tests(sample, tested)
     scores = np.maximum(tests.apart, tests.drift).reshape(2, width)
     if not len(failed := np.flatnonzero(scores.max(axis=0) > 1)):
         return
@@ -52,18 +51,20 @@ def disagreements(sample: Sample, tested: int) -> Iterator[Fault]:
             yield Fault(kind, None if is_lasting else DOUBLE, (series,), tests.apart[row], facts)
 
 
-def _tests(sums: NDArray, draws: NDArray, floors: NDArray, tested: int) -> _Tests:
-    """t tests on (series, chain, batch) `sums` of grades, of so many `draws` each.
+def _tests(sample: Sample, tested: int) -> _Tests:
+    """t tests on the batch sums of each series' level, and then of each one's spread.
 
     The noise is what is left by each chain's mean and by the clearest change along the run, so
-    that neither fault can hide in it. It is never put below `floors`, the variance of independent
-    grades: in a sample of 10,000, that passes over differences of about 0.1 standard deviations.
+    that neither fault can hide in it. It is never put below the variance of independent grades:
+    in a sample of 10,000, that passes over differences of about 0.1 standard deviations.
     """
+    sums, draws = np.vstack([sample.level, sample.spread]), sample.batch_draws
     number, chains, batches = sums.shape
     each, lengths = np.arange(number), draws.sum(axis=1)
     means = sums.sum(axis=2) / lengths
     offsets = means - (means @ lengths / lengths.sum())[:, None]
-    apart = offsets**2 * lengths * _reciprocal(1 - lengths / lengths.sum())
+    chain_weights = _reciprocal(lengths * (1 - lengths / lengths.sum()))
+    furthest = ((offsets * lengths) ** 2 * chain_weights).argmax(axis=1)
     residuals = sums - means[..., None] * draws
 
     # Each shape is fitted by least squares to each chain, and in the last row to all chains.
@@ -72,18 +73,26 @@ def _tests(sums: NDArray, draws: NDArray, floors: NDArray, tested: int) -> _Test
     weights = _reciprocal(_with_total(draws @ shapes**2 - lengths[:, None] * centres**2))
     totals = _with_total((residuals.reshape(-1, batches) @ shapes).reshape(number, chains, -1))
     explained = (totals**2 * weights).reshape(number, -1)
-    row, shape = np.divmod(best := explained.argmax(axis=1), shapes.shape[1])
+    row, shape = np.divmod(explained.argmax(axis=1), shapes.shape[1])
     affected = (row[:, None] == np.arange(chains)) | (row[:, None] == chains)
     heights = affected * (totals[each, row, shape] * weights[row, shape])[:, None]
     residuals -= heights[..., None] * (shapes.T[shape, None] - centres.T[shape, :, None]) * draws
 
     noise, dof = _long_run_variance(residuals * np.sqrt(_reciprocal(draws)), int((draws > 0).sum()))
-    noise = np.maximum(noise, floors)
-    chances = FALSE_ALARMS / tested / np.array([[chains], [weights.size]]) / 2
-    statistics = np.array([apart.max(axis=1), explained[each, best]]) / noise
-    scores = np.sqrt(statistics) / -stdtrit(dof, chances / 2)
-    furthest = apart.argmax(axis=1)
-    return _Tests(scores[0], furthest, offsets[each, furthest], scores[1])
+    time = noise / np.maximum(sample.grade_variances, 1 / sample.size)
+    noise = np.maximum(noise, np.repeat([LEVEL_VARIANCE, SPREAD_VARIANCE], number // 2))
+
+    def score(total: NDArray, weight: NDArray, count: int) -> NDArray:
+        chance = FALSE_ALARMS / tested / count / 2
+        normal = -stdtrit(dof, chance) * np.sqrt(noise / (weight + 1e-300))
+        # Real chains stay in a tail for spells of random length. Bernstein's term allows for the
+        # longest of those, which the normal approximation would take for a fault.
+        return np.abs(total) / (normal - 2 / 3 * np.log(chance) * time)
+
+    offset = offsets[each, furthest]
+    apart = score(offset * lengths[furthest], chain_weights[furthest], chains)
+    drift = score(totals[each, row, shape], weights[row, shape], weights.size)
+    return _Tests(apart, furthest, offset, drift)
 
 
 @lru_cache(32)

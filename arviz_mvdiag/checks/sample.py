@@ -97,17 +97,29 @@ class Sample:
         return self._counts.sum(axis=0)
 
     @cached_property
+    def _shares(self) -> NDArray:
+        return self._counts.sum(axis=(2, 3)) / self.size
+
+    @cached_property
+    def grade_variances(self) -> NDArray:
+        """Of a single draw's level in each series, and then of its spread."""
+        low, high, below, above = self._shares
+        # Ties can put a draw beyond a lower and an upper cut at once.
+        both = np.maximum(self._shares[0::2, None] + self._shares[1::2] - 1, 0).sum(axis=(0, 1))
+        squares = 3 * (low + high) + below + above
+        level = squares - 2 * both - (high + above - low - below) ** 2
+        return np.concatenate([level, squares + 2 * both - (high + above + low + below) ** 2])
+
+    @cached_property
     def effective_sizes(self) -> NDArray:
         """The ESS in the whole run of each series' level, lower tail and upper tail, as three rows.
 
-        A row is infinite where the grade never changes.
+        It is infinite where the grade never changes.
         """
-        low, high, below, above = self._counts.sum(axis=(2, 3)) / self.size
-        # Ties can put a draw beyond a lower and an upper cut at once.
-        both = sum(np.maximum(a + b - 1, 0) for a in (low, below) for b in (high, above))
+        low, high, below, above = self._shares
         means = np.concatenate([high + above - low - below, low, high])
-        squares = np.concatenate([3 * (low + high) + below + above - 2 * both, low, high])
-        graded = np.flatnonzero((variances := squares - means**2) > 0.1 / self.size)
+        variances = np.concatenate([self.grade_variances[: len(low)], low - low**2, high - high**2])
+        graded = np.flatnonzero(variances > 0.1 / self.size)
         frame = Separately(means, graded, np.sqrt(variances[graded]))
         sums = np.concatenate([self.level, *self._counts[:2], self.batch_draws[None]])
         levels = levels_of_sums(

@@ -18,8 +18,10 @@ _HEAVY = 0.45
 _CONSISTENT = 2.5
 # An excursion holds at most this share of the draws. Longer ones show as drift, or as a low ESS.
 _EXCURSION = 1 / 100
-# It matters only if it puts a batch this many standard errors out.
-_MATERIAL = 6
+# It matters only if the error bar rests on it: if it holds this share of the long-run variance.
+_MATERIAL = 1 / 4
+# Hill's estimate for a normal law at that depth. Anything less comes from ties or a bound.
+_LIGHTEST = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,13 +90,13 @@ class Tails:
         each = np.arange(len(self.logs))[:, None]
         gaps = -np.diff(self.logs[:, : most + 1]) * np.arange(1, most + 1)
         below = self.logs[each, gaps.argmax(axis=1)[:, None] + 1 + np.arange(most)]
-        index = below.mean(axis=1) - below[:, -1] + 1e-9
+        index = np.maximum(below.mean(axis=1) - below[:, -1], _LIGHTEST)
         time = np.maximum(sample.size / sample.effective_sizes[1:].min(axis=0), 1)
         scores = gaps.max(axis=1) / index / time / np.log(tested * most / FALSE_ALARMS)
         for at in np.flatnonzero((scores > 1) & (self.away > 4 * most)).tolist():
-            errors = np.abs(batch_errors[at][batch_errors[at] != 0])
-            # The median of |z| is 0.6745.
-            material = errors.max() > _MATERIAL * np.median(errors) / 0.6745
+            squares = batch_errors[at].astype(float) ** 2
+            # An excursion may straddle two batches.
+            material = (squares[1:] + squares[:-1]).max() > _MATERIAL * squares.sum()
             distances = np.abs(sample.series[at] - sample.median[at]) / np.ptp(sample.ordered[at])
             beyond = distances > np.exp(below[at, 0]) * (1 + SAME)
             visits = np.count_nonzero(np.diff(beyond.astype(int), prepend=0) == 1)

@@ -270,8 +270,8 @@ def check_varies(trace: Trace, varying: NDArray) -> None:
         )
 
 
-def varying_columns(trace: Trace) -> tuple[Trace, dict[str, str]]:
-    """The trace without its constant columns, and those as ``set_aside`` lists them.
+def varying_columns(trace: Trace) -> tuple[NDArray, dict[str, str]]:
+    """The columns that vary, and the others as ``set_aside`` lists them.
 
     It needs no estimate, and serves those who will show only a few of the columns.
     """
@@ -280,7 +280,7 @@ def varying_columns(trace: Trace) -> tuple[Trace, dict[str, str]]:
         varying = varies(extremes(trace, scaling), scaling)
     check_varies(trace, varying)
     constant = {trace.labels[column]: "constant" for column in np.flatnonzero(~varying)}
-    return trace.take(np.flatnonzero(varying)), constant | trace.unusable
+    return np.flatnonzero(varying), constant | trace.unusable
 
 
 def _check_support(trace: Trace, group: ColumnGroup, varying: int) -> None:

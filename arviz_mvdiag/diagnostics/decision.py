@@ -24,7 +24,7 @@ from arviz_mvdiag.diagnostics.examination import (
 from arviz_mvdiag.diagnostics.findings import findings_of
 from arviz_mvdiag.diagnostics.group import ColumnErrors, ColumnGroup
 from arviz_mvdiag.diagnostics.precision import achieved_eps, min_ess, target_rhat
-from arviz_mvdiag.diagnostics.quantiles import probabilities_by_variable, with_indicators
+from arviz_mvdiag.diagnostics.quantiles import wanted_quantiles, with_indicators
 from arviz_mvdiag.diagnostics.requirements import Requirements
 from arviz_mvdiag.diagnostics.targets import Binding, missed_targets, tolerances
 from arviz_mvdiag.diagnostics.verdict import Verdict
@@ -58,7 +58,7 @@ class Decision:
         """Read `trace`, and its sampler's statistics unless their `sums` are given."""
         judged = trace
         if asked.quantiles is not None:
-            wanted = probabilities_by_variable(trace, asked.quantiles)
+            wanted = wanted_quantiles(trace, asked.quantiles)
             trace = trace.in_memory("quantiles")
             judged = with_indicators(trace, analyse(trace, Estimator()).kept, wanted)
         analysis = analyse(
@@ -217,7 +217,7 @@ class Decision:
             return [], Binding("", 0)
         atol, rtol = tolerances(trace, asked.atol), tolerances(trace, asked.rtol)
         wanted, every = (
-            probabilities_by_variable(trace, asked.quantiles),
+            wanted_quantiles(trace, asked.quantiles),
             np.ones(trace.width, bool),
         )
         bars = error_bars(trace, self.columns, every, wanted, asked.alpha, self.analysis.estimator)

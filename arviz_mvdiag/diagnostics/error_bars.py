@@ -1,6 +1,6 @@
 """Error bars for means and quantiles that hold jointly (Robertson, Flegal, Vats and Jones)."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ from arviz_mvdiag.diagnostics.analysis import check_varies, read_groups, readabl
 from arviz_mvdiag.diagnostics.examination import glance, heavy_tailed
 from arviz_mvdiag.diagnostics.group import ColumnErrors, ColumnGroup
 from arviz_mvdiag.diagnostics.partition import BLOCK_COLUMNS, in_blocks
-from arviz_mvdiag.diagnostics.quantiles import SortedColumns, quantile_of, sorted_columns
+from arviz_mvdiag.diagnostics.quantiles import SortedColumns, Wanted, quantile_of, sorted_columns
 from arviz_mvdiag.draws.scaling import Scaling
 from arviz_mvdiag.draws.trace import Trace
 from arviz_mvdiag.draws.variable import Variable
@@ -91,13 +91,13 @@ def error_bars(
     trace: Trace,
     columns: Columns,
     averaged: NDArray,
-    wanted: Mapping[str, NDArray],
+    wanted: Wanted,
     alpha: float,
     estimator: Estimator,
 ) -> ErrorBars:
-    """Of the means that the mask `averaged` picks, and the quantiles `wanted` of each variable."""
+    """Of the means that the mask `averaged` picks, and the quantiles `wanted` of each column."""
     errors, varying = columns.errors, np.flatnonzero(columns.varies)
-    counts = np.repeat([len(wanted[variable.name]) for variable in trace.variables], trace.widths)
+    counts = np.array(list(map(len, wanted)))
     uncertain = np.flatnonzero(averaged & columns.varies & ~columns.heavy)
     shares: Iterable[tuple[SortedColumns, ColumnErrors]] = (
         (part, errors_of_series(part.below(), trace, estimator))
@@ -112,7 +112,7 @@ def error_bars(
 
     means = _mean_bars(trace, columns, level)
     parts = [means.take(averaged), *(_quantile_bars(*share, level) for share in shares)]
-    parts += _constant_quantiles(trace, means.take(~columns.varies & (counts > 0)), wanted)
+    parts += _constant_quantiles(means.take(~columns.varies & (counts > 0)), wanted)
     bars = ErrorBars(*map(np.concatenate, zip(*parts, strict=True)))
     return bars.take(np.lexsort((bars.probability, bars.column)))
 
@@ -158,11 +158,9 @@ def is_unseen_event(trace: Trace, errors: ColumnErrors) -> NDArray:
     return np.repeat(whole, trace.widths) & (errors.sd == 0) & np.isin(errors.mean, (0, 1))
 
 
-def _constant_quantiles(
-    trace: Trace, means: ErrorBars, wanted: Mapping[str, NDArray]
-) -> Iterator[ErrorBars]:
+def _constant_quantiles(means: ErrorBars, wanted: Wanted) -> Iterator[ErrorBars]:
     for column, value in zip(means.column, means.estimate, strict=True):
-        probabilities = wanted[trace.variables[trace.owners[column]].name]
+        probabilities = np.array(wanted[column])
         values = np.full(len(probabilities), value)
         yield ErrorBars(
             np.full(len(values), column), probabilities, values, 0 * values, values, values

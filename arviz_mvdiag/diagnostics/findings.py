@@ -142,7 +142,9 @@ def findings_of(faults: Iterable[Fault], trace: Trace) -> tuple[Finding, ...]:
 
 def _finding(faults: Sequence[Fault], trace: Trace) -> Finding:
     # Rounding lets copies of a column tie, whichever way their sums were formed.
-    faults = sorted(faults, key=lambda f: (len(f.columns) > 1, -float(f"{f.severity:.6g}"), f.columns))
+    faults = sorted(
+        faults, key=lambda f: (len(f.columns) > 1, -float(f"{f.severity:.6g}"), f.columns)
+    )
     # Several combinations are most often one fault, so only the worst is named.
     combinations = [fault.columns for fault in faults if len(fault.columns) > 1][:1]
     named = [

@@ -11,13 +11,12 @@ from arviz_mvdiag.diagnostics.figures import warn_of
 from arviz_mvdiag.diagnostics.quantiles import (
     check_continuous,
     percentage,
-    probabilities_by_variable,
+    wanted_quantiles,
 )
 from arviz_mvdiag.draws.loading import load
-from arviz_mvdiag.draws.selection import choose_names
 from arviz_mvdiag.errors import OptionError
 from arviz_mvdiag.estimators.methods import Estimator
-from arviz_mvdiag.options import Options, Quantiles, check_precision, shared_options
+from arviz_mvdiag.options import Options, Quantiles, as_names, check_precision, shared_options
 
 
 @shared_options
@@ -68,11 +67,12 @@ def simultaneous_intervals(
     """
     check_precision(alpha=alpha)
     trace, estimator = load(data, options), Estimator.of(options)
-    wanted = probabilities_by_variable(trace, quantiles)
-    names = set(choose_names(list(wanted), None if means is True else means or []))
-    if not names and not any(map(len, wanted.values())):
+    wanted = wanted_quantiles(trace, quantiles)
+    averaged = np.full(trace.width, means is True)
+    for name in () if isinstance(means, bool) else as_names(means or []):
+        averaged[trace.columns_named(name)] = True
+    if not (averaged.any() or any(wanted)):
         raise OptionError("Nothing is selected: ask for means, quantiles or both.")
-    averaged = np.repeat([variable.name in names for variable in trace.variables], trace.widths)
     columns, faults = measure_columns(trace, estimator)
     bars = error_bars(trace, columns, averaged, wanted, alpha, estimator)
     check_continuous(trace, bars.column[np.isnan(bars.mcse)])

@@ -103,7 +103,7 @@ def _arviz_sizes(part: Trace, outcome: Analysis | DrawsError) -> NDArray:
     try:
         if isinstance(outcome, Analysis):
             return arviz_ess(part.take(outcome.varying))
-        return arviz_ess(varying_columns(part)[0])
+        return arviz_ess(part.take(varying_columns(part)[0]))
     except (NothingVariesError, TooLargeError):
         return np.empty(0)
 

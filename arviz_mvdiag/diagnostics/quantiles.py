@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from arviz_mvdiag.checks.sample import Sample
 from arviz_mvdiag.diagnostics.partition import in_blocks
-from arviz_mvdiag.draws.selection import choose_names
 from arviz_mvdiag.draws.trace import Trace
 from arviz_mvdiag.draws.variable import Variable
 from arviz_mvdiag.errors import DrawsError
@@ -20,14 +19,19 @@ from arviz_mvdiag.options import Quantiles, check_probabilities
 _LOADED_BYTES, _SORTED_COLUMNS = 2**28, 32
 
 
-def probabilities_by_variable(trace: Trace, quantiles: Quantiles) -> dict[str, NDArray]:
-    """The quantiles wanted of each variable."""
-    names = [variable.name for variable in trace.variables]
+# The probabilities of the quantiles wanted of each column.
+Wanted = list[tuple[float, ...]]
+
+
+def wanted_quantiles(trace: Trace, quantiles: Quantiles) -> Wanted:
+    """Those asked of all the columns, or by name."""
     if not isinstance(quantiles, Mapping):
-        return dict.fromkeys(names, check_probabilities(() if quantiles is None else quantiles))
-    wanted = dict.fromkeys(names, np.empty(0))
-    for key, probabilities in quantiles.items():
-        wanted |= dict.fromkeys(choose_names(names, key), check_probabilities(probabilities))
+        return [check_probabilities(() if quantiles is None else quantiles)] * trace.width
+    wanted: Wanted = [()] * trace.width
+    for name, given in quantiles.items():
+        probabilities = check_probabilities(given)
+        for column in trace.columns_named(name):
+            wanted[column] = probabilities
     return wanted
 
 
@@ -61,17 +65,14 @@ class SortedColumns(NamedTuple):
         return self.sample.values[..., None] <= self.quantiles()
 
 
-def sorted_columns(
-    trace: Trace, columns: NDArray, wanted: Mapping[str, NDArray]
-) -> Iterator[SortedColumns]:
+def sorted_columns(trace: Trace, columns: NDArray, wanted: Wanted) -> Iterator[SortedColumns]:
     """Those of `columns` that have quantiles `wanted`, a few at a time."""
     alike = defaultdict(list)
-    for at, variable in enumerate(trace.variables):
-        alike[tuple(wanted[variable.name])].append(at)
+    for column in columns.tolist():
+        alike[wanted[column]].append(column)
     alike.pop((), None)
-    for probabilities, owners in alike.items():
-        chosen = columns[np.isin(trace.owners[columns], owners)]
-        for many in in_blocks(chosen, max(1, _LOADED_BYTES // (8 * trace.size))):
+    for probabilities, chosen in alike.items():
+        for many in in_blocks(np.array(chosen), max(1, _LOADED_BYTES // (8 * trace.size))):
             loaded = trace.take(many).trimmed().in_memory("quantiles")
             for few in in_blocks(np.arange(len(many)), _SORTED_COLUMNS):
                 values = loaded.take(few).trimmed().array("quantiles")
@@ -95,7 +96,7 @@ def check_continuous(trace: Trace, discrete: NDArray) -> None:
         raise discrete_error(trace.labels[column], trace.variables[trace.owners[column]].name)
 
 
-def with_indicators(trace: Trace, columns: NDArray, wanted: Mapping[str, NDArray]) -> Trace:
+def with_indicators(trace: Trace, columns: NDArray, wanted: Wanted) -> Trace:
     """`trace`, with a variable for each quantile of `columns` that says which draws lie below."""
     added = []
     for part in sorted_columns(trace, columns, wanted):

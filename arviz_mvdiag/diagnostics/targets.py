@@ -11,7 +11,6 @@ from arviz_mvdiag.diagnostics.error_bars import ErrorBars
 from arviz_mvdiag.diagnostics.group import ColumnErrors
 from arviz_mvdiag.diagnostics.intervals import statistic
 from arviz_mvdiag.diagnostics.requirements import Tolerances
-from arviz_mvdiag.draws.selection import choose_names
 from arviz_mvdiag.draws.trace import Trace
 
 # An estimate within this many half-widths of zero, about three standard errors, may be zero.
@@ -33,9 +32,10 @@ def tolerances(trace: Trace, given: Tolerances) -> NDArray:
     """Each column's `atol` or `rtol`, infinite where there is none."""
     if not isinstance(given, Mapping):
         return np.full(trace.width, np.inf if given is None else float(given))
-    names = [variable.name for variable in trace.variables]
-    found = {name: value for key, value in given.items() for name in choose_names(names, key)}
-    return np.repeat([float(found.get(name, np.inf)) for name in names], trace.widths)
+    found = np.full(trace.width, np.inf)
+    for name, tolerance in given.items():
+        found[trace.columns_named(name)] = tolerance
+    return found
 
 
 def missed_targets(

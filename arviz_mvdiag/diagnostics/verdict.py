@@ -41,7 +41,8 @@ class Verdict:
     batch_size : int or None
         Its batch size, if it has one.
     set_aside : dict
-        ``"constant"``, ``"redundant"`` or ``"not finite"``, for each column that was left out.
+        ``"constant"``, ``"redundant"``, ``"not finite"`` or ``"row counter"``, for each
+        column that was left out.
     slowest : str
         The column with the smallest effective sample size of its own.
     slowest_ess : float
@@ -99,7 +100,7 @@ class Verdict:
 
     def __repr__(self) -> str:
         lines = [self.headline, *(_wrapped(reason, "  - ") for reason in self.reasons)]
-        return "\n".join(lines + [_wrapped(text, f"  {key:<11}") for key, text in self._facts()])
+        return "\n".join(lines + [_wrapped(text, f"  {key:<10} ") for key, text in self._facts()])
 
     def _repr_html_(self) -> str:
         reasons = "".join(f"<li>{as_html(reason)}</li>" for reason in self.reasons)
@@ -152,6 +153,7 @@ class Verdict:
         for why, most, note in (
             ("redundant", 5, "set aside"),
             ("not finite", 5, "in every draw; set aside"),
+            ("row counter", 5, "set aside"),
             ("constant", _MOST_CONSTANTS, "set aside; a free parameter listed here is stuck"),
         ):
             if labels := [label for label, reason in self.set_aside.items() if reason == why]:

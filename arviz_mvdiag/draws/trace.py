@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from arviz_mvdiag.draws.variable import Variable
 from arviz_mvdiag.errors import DrawsError, TooLargeError
+from arviz_mvdiag.wording import listing
 
 # The most that a method which needs every draw at once will load from disk.
 MAX_LOADED_BYTES = 2**31
@@ -96,6 +97,15 @@ class Trace:
             for v in self.variables
         ]
         return self.owners + len(self.variables) * np.concatenate(categories)
+
+    def columns_named(self, name: str) -> NDArray:
+        """The columns of the variable with this name, or else those with this label."""
+        names = [variable.name for variable in self.variables]
+        if name in names:
+            return np.flatnonzero(self.owners == names.index(name))
+        if name not in self.labels:
+            raise KeyError(f"No variable matches {name!r}. Choose from {listing(names, 20)}.")
+        return np.flatnonzero([label == name for label in self.labels])
 
     def trimmed(self) -> "Trace":
         """The same columns, as `Variable.trimmed` leaves them."""

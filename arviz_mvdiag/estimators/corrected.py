@@ -25,6 +25,8 @@ _FLATTERY_WEIGHT = 0.5
 _TOLERANCE = 0.005
 # Keeps the batch means of a periodic chain, which do not vary, invertible.
 _RIDGE = 1e-9
+# Keeps them so in a direction so faint that the ridge is lost to rounding.
+_ROUNDING = 1e-14
 # The step of a numerical derivative.
 _NUDGE = 1e-4
 
@@ -71,6 +73,8 @@ def corrected(
 def _steadied(level: Level, lambda_: NDArray | float) -> Level:
     """Losing one pair's worth of correlation keeps Sigma finite on stuck chains."""
     size, pairs, cov, lag_cov, tilt = level
+    if cov.ndim == 2:
+        cov = cov + np.diag(_ROUNDING * cov.diagonal())
     return Level(size, pairs, cov + _RIDGE * lambda_, lag_cov * (1 - 1 / pairs), tilt)
 
 

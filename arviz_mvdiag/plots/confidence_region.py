@@ -68,9 +68,10 @@ def plot_confidence_region(
         If the chains disagree or are copies.
     """
     check_precision(alpha=alpha)
-    trace, set_aside = varying_columns(load(data, options))
-    p = columns_that_fit(trace.width, lambda p: comb(p, 2), "plot_confidence_region")
-    analysis = analyse_and_warn(trace.take(np.arange(p)), options, exact=True)
+    trace = load(data, options)
+    varying, set_aside = varying_columns(trace)
+    p = columns_that_fit(len(varying), lambda p: comb(p, 2), "plot_confidence_region")
+    analysis = analyse_and_warn(trace.take(varying[:p]), options, exact=True)
     joint = analysis.joint
     # Every shape comes first, so that a refusal leaves no empty figure behind.
     separate, widened = (
@@ -86,7 +87,7 @@ def plot_confidence_region(
         entries = _pairs(panels.axes, joint, outlines, separate, widened, confidence(alpha))
     else:
         entries = _lone_interval(panels.axes.item(), joint, separate[0], confidence(alpha))
-    notes = cut_notes(p, trace.width) + set_aside_notes(set_aside | analysis.set_aside)
+    notes = cut_notes(p, len(varying)) + set_aside_notes(set_aside | analysis.set_aside)
     # Left to matplotlib, the legend lands inside the ellipse, on top of the means.
     rising = analysis.p == 2 and joint.standardised_cov[0, 1] > 0
     panels.legend(entries, notes, "upper left" if rising else "upper right")

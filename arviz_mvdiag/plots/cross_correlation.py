@@ -52,9 +52,10 @@ def plot_cross_correlation(
     """
     if max_lag is not None and not is_count(max_lag):
         raise OptionError(f"max_lag must be a positive integer or None, not {max_lag!r}.")
-    trace, set_aside = varying_columns(load(data, options))
-    p = columns_that_fit(trace.width, lambda p: p * p, "plot_cross_correlation")
-    correlations = cross_correlations(trace.take(np.arange(p)), max_lag)
+    trace = load(data, options)
+    varying, set_aside = varying_columns(trace)
+    p = columns_that_fit(len(varying), lambda p: p * p, "plot_cross_correlation")
+    correlations = cross_correlations(trace.take(varying[:p]), max_lag)
     panels = Panels.grid(ax, (p, p), (max(1.55 * p + 1, 6), max(1.25 * p + 1.2, 4.4)))
 
     lags = np.arange(correlations.shape[2])
@@ -70,10 +71,10 @@ def plot_cross_correlation(
         value_ticks(axes.xaxis, whole=True)
         value_ticks(axes.yaxis)
         axes.tick_params(labelbottom=row == p - 1, labelleft=column == 0)
-    for at, label in enumerate(trace.labels[:p]):
+    for at, label in enumerate(trace.take(varying[:p]).labels):
         name = folded(label, max(15, 45 // p))
         panels.axes[0, at].set_title(name, **name_text())
         panels.axes[at, 0].set_ylabel(name, **name_text())
         panels.axes[-1, at].set_xlabel("Lag")
-    panels.legend(entries, cut_notes(p, trace.width) + set_aside_notes(set_aside))
+    panels.legend(entries, cut_notes(p, len(varying)) + set_aside_notes(set_aside))
     return panels.result

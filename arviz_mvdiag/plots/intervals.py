@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from arviz_mvdiag.diagnostics.analysis import varying_columns
-from arviz_mvdiag.diagnostics.quantiles import probabilities_by_variable
+from arviz_mvdiag.diagnostics.quantiles import wanted_quantiles
 from arviz_mvdiag.draws.loading import load
 from arviz_mvdiag.options import Options, Quantiles, check_precision, shared_options
 from arviz_mvdiag.plots.marginals import Marginal, marginals_of
@@ -70,10 +70,11 @@ def plot_intervals(
     """
     check_precision(alpha=alpha)
     trace = load(data, options)
-    wanted = probabilities_by_variable(trace, quantiles)
-    trace, set_aside = varying_columns(trace)
-    count = columns_that_fit(trace.width, lambda count: count, "plot_intervals")
-    marginals = marginals_of(trace.take(np.arange(count)), wanted, alpha, options)
+    wanted = wanted_quantiles(trace, quantiles)
+    varying, set_aside = varying_columns(trace)
+    shown = varying[: columns_that_fit(len(varying), lambda count: count, "plot_intervals")]
+    count, wanted = len(shown), [wanted[column] for column in shown]
+    marginals = marginals_of(trace.take(shown), wanted, alpha, options)
     panels = Panels.wrapped(ax, count, (3.1, 2.6 if count < 4 else 1.8))
 
     marks: dict[str, Any] = {}
@@ -86,8 +87,8 @@ def plot_intervals(
         names = sorted(marks, key=lambda name: float(name.rstrip("%")))
         entries[f"{listing(names, 3)} quantile{'s' * (len(names) > 1)}"] = marks[names[0]]
     notes = [f"Bands: Monte Carlo error, at {confidence(alpha)} joint confidence"]
-    notes += cut_notes(count, trace.width) + set_aside_notes(set_aside)
-    if any(map(len, wanted.values())) and any(marginal.discrete for marginal in marginals):
+    notes += cut_notes(count, len(varying)) + set_aside_notes(set_aside)
+    if any(wanted) and any(marginal.discrete for marginal in marginals):
         notes.append("Discrete columns show only their mean")
     panels.legend(entries, notes)
     return panels.result

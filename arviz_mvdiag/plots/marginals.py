@@ -1,6 +1,5 @@
 """Each column's distribution, with simultaneous intervals for its mean and quantiles."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ from arviz_mvdiag.checks.sample import Sample
 from arviz_mvdiag.diagnostics.error_bars import error_bars, measure_columns
 from arviz_mvdiag.diagnostics.figures import warn_of
 from arviz_mvdiag.diagnostics.intervals import table_of
+from arviz_mvdiag.diagnostics.quantiles import Wanted
 from arviz_mvdiag.draws.trace import Trace
 from arviz_mvdiag.estimators.methods import Estimator
 from arviz_mvdiag.options import Options
@@ -27,10 +27,8 @@ class Marginal(NamedTuple):
     intervals: pd.DataFrame
 
 
-def marginals_of(
-    trace: Trace, wanted: Mapping[str, NDArray], alpha: float, options: Options
-) -> list[Marginal]:
-    """The marginal of each column, with the quantiles `wanted` of its variable unless discrete."""
+def marginals_of(trace: Trace, wanted: Wanted, alpha: float, options: Options) -> list[Marginal]:
+    """The marginal of each column, with the quantiles `wanted` unless it is discrete."""
     estimator, sample = (
         Estimator.of(options),
         Sample(trace.trimmed().array("A density"), trace.lengths),

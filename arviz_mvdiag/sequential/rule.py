@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from arviz_mvdiag.diagnostics.findings import Finding
-from arviz_mvdiag.diagnostics.quantiles import discrete_error, probabilities_by_variable
+from arviz_mvdiag.diagnostics.quantiles import discrete_error, wanted_quantiles
 from arviz_mvdiag.diagnostics.stopping import stopping_rule
 from arviz_mvdiag.draws.loading import check_width, load
 from arviz_mvdiag.errors import (
@@ -43,10 +43,10 @@ class Rule:
         with suppress(*about_values), warnings.catch_warnings(action="ignore"):
             selected = load(made_up, self.options)
             check_width(selected)
-            wanted = probabilities_by_variable(selected, self.quantiles)
-            for variable in selected.variables:
+            wanted = wanted_quantiles(selected, self.quantiles)
+            for variable, first in zip(selected.variables, selected.offsets, strict=False):
                 is_discrete = variable.values.dtype.kind != "f" or variable.categories is not None
-                if is_discrete and len(wanted[variable.name]):
+                if is_discrete and wanted[first]:
                     # Refuses these now, as it would the real draws at the first check.
                     raise discrete_error(variable.name, variable.name)
 
