@@ -11,6 +11,8 @@ from scipy.special import stdtrit
 from arviz_mvdiag.checks.fault import DOUBLE, FALSE_ALARMS, Fault
 from arviz_mvdiag.checks.sample import LEVEL_VARIANCE, SPREAD_VARIANCE, Sample
 
+# The batches that are compared: each spans a few of the 400 effective draws that a column needs.
+_BATCHES = 256
 # A chain's own mixing is measured on this many stretches of it.
 _STRETCHES = 8
 # Chains this many of their own standard deviations apart have no draws in common.
@@ -20,6 +22,8 @@ _SEPARATE = 6
 _SETTLED_IF_SEPARATE, _SETTLED_IF_OVERLAPPING = 100, 1000
 # Giving up on a run takes a contrast this many times its critical value.
 _BEYOND_DOUBT = 2
+# This many chains give a variance to within about a tenth.
+_REPLICATES = 128
 
 
 class _Tests(NamedTuple):
@@ -31,10 +35,10 @@ class _Tests(NamedTuple):
     drift: NDArray  # of the clearest change along one chain, or along all at once
 
 
-def disagreements(sample: Sample, tested: int) -> Iterator[Fault]:
-    """The clearest fault in each series. The run has `tested` series, to share the false alarms."""
+def disagreements(sample: Sample) -> Iterator[Fault]:
+    """The clearest fault in each series."""
     width = len(sample.series)
-    tests = _tests(sample, tested)
+    tests = _tests(sample)
     scores = np.maximum(tests.apart, tests.drift).reshape(2, width)
     if not len(failed := np.flatnonzero(scores.max(axis=0) > 1)):
         return
@@ -51,14 +55,14 @@ def disagreements(sample: Sample, tested: int) -> Iterator[Fault]:
             yield Fault(kind, None if is_lasting else DOUBLE, (series,), tests.apart[row], facts)
 
 
-def _tests(sample: Sample, tested: int) -> _Tests:
+def _tests(sample: Sample) -> _Tests:
     """t tests on the batch sums of each series' level, and then of each one's spread.
 
     The noise is what is left by each chain's mean and by the clearest change along the run, so
     that neither fault can hide in it. It is never put below the variance of independent grades:
     in a sample of 10,000, that passes over differences of about 0.1 standard deviations.
     """
-    sums, draws = np.vstack([sample.level, sample.spread]), sample.batch_draws
+    sums, draws = sample.grades(_BATCHES)
     number, chains, batches = sums.shape
     each, lengths = np.arange(number), draws.sum(axis=1)
     means = sums.sum(axis=2) / lengths
@@ -80,18 +84,24 @@ def _tests(sample: Sample, tested: int) -> _Tests:
 
     noise, dof = _long_run_variance(residuals * np.sqrt(_reciprocal(draws)), int((draws > 0).sum()))
     time = noise / np.maximum(sample.grade_variances, 1 / sample.size)
-    noise = np.maximum(noise, np.repeat([LEVEL_VARIANCE, SPREAD_VARIANCE], number // 2))
+    floor = np.repeat([LEVEL_VARIANCE, SPREAD_VARIANCE], number // 2)
 
-    def score(total: NDArray, weight: NDArray, count: int) -> NDArray:
-        chance = FALSE_ALARMS / tested / count / 2
-        normal = -stdtrit(dof, chance) * np.sqrt(noise / (weight + 1e-300))
+    drift_noise = noise
+    if chains >= _REPLICATES:
+        # The AR(1) overstates the noise in a short window, and many chains can measure it.
+        across = totals[each, :-1, shape].var(axis=1) * chains * weights[-1, shape]
+        drift_noise = np.where(row == chains, across, noise)
+
+    def score(total: NDArray, weight: NDArray, noise: NDArray, count: int) -> NDArray:
+        chance = FALSE_ALARMS / sample.tested / count / 2
+        normal = -stdtrit(dof, chance) * np.sqrt(np.maximum(noise, floor) / (weight + 1e-300))
         # Real chains stay in a tail for spells of random length. Bernstein's term allows for the
         # longest of those, which the normal approximation would take for a fault.
         return np.abs(total) / (normal - 2 / 3 * np.log(chance) * time)
 
     offset = offsets[each, furthest]
-    apart = score(offset * lengths[furthest], chain_weights[furthest], chains)
-    drift = score(totals[each, row, shape], weights[row, shape], weights.size)
+    apart = score(offset * lengths[furthest], chain_weights[furthest], noise, chains)
+    drift = score(totals[each, row, shape], weights[row, shape], drift_noise, weights.size)
     return _Tests(apart, furthest, offset, drift)
 
 

@@ -70,10 +70,12 @@ class Halves:
             return None
         return np.array([rows.T @ rows for rows in self.sample.values[:, even]]) / len(even)
 
-    def odd_sample(self, series: NDArray) -> Sample:
-        """The odd stretches of some (chain, draw, series) `series`, in `chains`."""
+    def odd_sample(self, weights: NDArray, tested: int) -> Sample:
+        """The odd stretches of `chains`, along the directions that have these column `weights`."""
         lengths = self._is_odd.cumsum()[self.sample.lengths[self.chains] - 1]
-        return Sample(series[self.chains][:, self._is_odd], lengths)
+        return Sample(
+            (self.sample.values @ weights)[self.chains][:, self._is_odd], lengths, 1, tested
+        )
 
 
 def wandering(means: NDArray) -> NDArray:

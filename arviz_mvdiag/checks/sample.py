@@ -18,19 +18,23 @@ from arviz_mvdiag.moments.lag_products import levels_of_sums
 TAIL, QUARTILE = 0.05, 0.25
 # The variance of each grade, for a continuous series.
 LEVEL_VARIANCE, SPREAD_VARIANCE = 0.8, 0.44
-# Batches of grades in all, and per chain at least: each spans a few effective draws of 400.
-_BATCHES, _BATCHES_PER_CHAIN = 256, 16
+# Batches of grades in all, and per chain at least. They give an ESS to within about 6%.
+_BATCHES, _BATCHES_PER_CHAIN = 1024, 16
 # A column with this many values has quantiles as smooth as a continuous one's.
 _MOST_CATEGORIES = 500
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """(chain, draw, series) `values`, of which each chain has `lengths`: every `stride`-th draw."""
+    """(chain, draw, series) `values`, of which each chain has `lengths`: every `stride`-th draw.
+
+    They are some of the `tested` series of a run, which share its false alarms.
+    """
 
     values: NDArray
     lengths: NDArray
     stride: int = 1
+    tested: int = 1
 
     @cached_property
     def size(self) -> int:
@@ -40,7 +44,10 @@ class Sample:
     @cached_property
     def batch_size(self) -> int:
         """The draws in a batch of grades."""
-        return -(-self.values.shape[1] // max(_BATCHES_PER_CHAIN, _BATCHES // len(self.lengths)))
+        return -(-self.values.shape[1] // self._per_chain(_BATCHES))
+
+    def _per_chain(self, batches: int) -> int:
+        return max(_BATCHES_PER_CHAIN, batches // len(self.lengths))
 
     @cached_property
     def batch_draws(self) -> NDArray:
@@ -83,22 +90,29 @@ class Sample:
             np.greater_equal(self.series, high[:, None, None], out=beyond[at + 1])
         batches = beyond.reshape(-1, self.batch_size).astype(np.float32)
         counts = batches @ np.ones(self.batch_size, np.float32)
-        return counts.reshape(4, -1, *self.batch_draws.shape).astype(float)
+        return counts.reshape(4, -1, *self.batch_draws.shape)
 
     @cached_property
-    def level(self) -> NDArray:
-        """(series, chain, batch) sums of a grade from -2, in the lower tail, to 2 in the upper."""
+    def _level(self) -> NDArray:
         low, high, below, above = self._counts
         return high + above - low - below
 
-    @cached_property
-    def spread(self) -> NDArray:
-        """The same of a grade of 0 between the quartiles, 1 outside them, and 2 in a tail."""
-        return self._counts.sum(axis=0)
+    def grades(self, batches: int) -> tuple[NDArray, NDArray]:
+        """Sums over at most so many `batches`, as (grade, chain, batch), and the draws in each.
+
+        Each series has a level, from -2 in the lower tail to 2 in the upper. After those, each has
+        a spread, which is 0 between the quartiles, 1 outside them and 2 in a tail.
+        """
+        at = np.arange(self.batch_draws.shape[1])
+        at //= -(-len(at) // self._per_chain(batches))
+        merge = (at[:, None] == np.arange(at[-1] + 1)).astype(np.float32)
+        sums = np.vstack([self._level, self._counts.sum(axis=0)])
+        merged = (sums.reshape(-1, len(at)) @ merge).reshape(*sums.shape[:2], -1)
+        return merged.astype(float), self.batch_draws @ merge
 
     @cached_property
     def _shares(self) -> NDArray:
-        return self._counts.sum(axis=(2, 3)) / self.size
+        return self._counts.sum(axis=(2, 3)).astype(float) / self.size
 
     @cached_property
     def grade_variances(self) -> NDArray:
@@ -121,12 +135,12 @@ class Sample:
         variances = np.concatenate([self.grade_variances[: len(low)], low - low**2, high - high**2])
         graded = np.flatnonzero(variances > 0.1 / self.size)
         frame = Separately(means, graded, np.sqrt(variances[graded]))
-        sums = np.concatenate([self.level, *self._counts[:2], self.batch_draws[None]])
+        sums = np.concatenate([self._level, *self._counts[:2], self.batch_draws[None]])
         levels = levels_of_sums(
             sums.transpose(1, 2, 0), self.batch_size, self.lengths, frame, fewest_pairs(1)
         )
         sizes = np.full(len(means), np.inf)
-        times = _unthinned(series_times(levels, self.size, 1).times, self.stride)
+        times = _unthinned(series_times(levels, self.size, self.tested).times, self.stride)
         sizes[graded] = self.size * self.stride / times
         return sizes.reshape(3, -1)
 

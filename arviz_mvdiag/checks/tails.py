@@ -77,7 +77,7 @@ class Tails:
         m1, m2 = (x / np.maximum(count, 1) for x in (excess.sum(axis=1), np.vecdot(excess, excess)))
         return m1 + 1 - 0.5 / np.maximum(1 - m1**2 / (m2 + 1e-300), 1e-9), count
 
-    def excursions(self, batch_errors: NDArray, tested: int) -> Iterator[Fault]:
+    def excursions(self, batch_errors: NDArray) -> Iterator[Fault]:
         """A few visits beyond a gap, such as a mode that the run has barely found.
 
         Under a power tail of index k, the gap in logs below the j-th largest of independent draws
@@ -92,7 +92,7 @@ class Tails:
         below = self.logs[each, gaps.argmax(axis=1)[:, None] + 1 + np.arange(most)]
         index = np.maximum(below.mean(axis=1) - below[:, -1], _LIGHTEST)
         time = np.maximum(sample.size / sample.effective_sizes[1:].min(axis=0), 1)
-        scores = gaps.max(axis=1) / index / time / np.log(tested * most / FALSE_ALARMS)
+        scores = gaps.max(axis=1) / index / time / np.log(sample.tested * most / FALSE_ALARMS)
         for at in np.flatnonzero((scores > 1) & (self.away > 4 * most)).tolist():
             squares = batch_errors[at].astype(float) ** 2
             # An excursion may straddle two batches.

@@ -227,7 +227,7 @@ def read_groups(
 ) -> list[Any]:
     """The result of `work` on each group of columns. On Dask, the workers do it where they can."""
     on_workers = len(groups) > 1 and estimator.is_default
-    lengths = trace.lengths
+    lengths, width = trace.lengths, trace.width
 
     def scanned(columns: NDArray) -> Any:
         part, own = trace.take(columns), scaling.take(columns)
@@ -235,7 +235,7 @@ def read_groups(
         plan = plan if lags else replace(plan, depth=None)
 
         def finish(chains: Iterable[Accumulator]) -> Any:
-            group = ColumnGroup(own, Moments.of(chains, lengths), estimator, joint, exact)
+            group = ColumnGroup(own, Moments.of(chains, lengths), estimator, width, joint, exact)
             return work(group) if on_workers else group
 
         return scan(part, own, partial(Accumulator.of, plan=plan), finish, 2 ** (plan.depth or 0))

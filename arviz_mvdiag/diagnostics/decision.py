@@ -33,9 +33,9 @@ from arviz_mvdiag.estimators.methods import Estimator
 from arviz_mvdiag.moments.sampler_sums import SamplerSums, sampler_sums
 
 
-def examiner(trace: Trace, asked: Requirements) -> Callable[[ColumnGroup], Examination]:
+def examiner(asked: Requirements) -> Callable[[ColumnGroup], Examination]:
     """What a verdict needs done to each group of columns."""
-    return partial(examine, width=trace.width, floor=asked.min_column_ess)
+    return partial(examine, floor=asked.min_column_ess)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +64,7 @@ class Decision:
         analysis = analyse(
             judged,
             estimator,
-            examiner(judged, asked),
+            examiner(asked),
             every_column=True,
             sample_size=asked.sample_size,
         )

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,10 +56,10 @@ class ErrorBars(NamedTuple):
 def measure_columns(trace: Trace, estimator: Estimator) -> tuple[Columns, list[Fault]]:
     """Each column on its own, and the faults that show at a glance."""
 
-    def work(group: ColumnGroup, width: int) -> tuple:
-        return _errors_of(group), group.varies, heavy_tailed(group), glance(group, width)
+    def work(group: ColumnGroup) -> tuple:
+        return _errors_of(group), group.varies, heavy_tailed(group), glance(group)
 
-    parts = _each_group(trace, estimator, partial(work, width=trace.width))
+    parts = _each_group(trace, estimator, work)
     errors, varies, heavy, faults = zip(*parts, strict=True)
     check_varies(trace, np.concatenate(varies))
     columns = Columns(ColumnErrors.joined(errors), np.concatenate(varies), np.concatenate(heavy))

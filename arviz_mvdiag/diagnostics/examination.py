@@ -56,16 +56,16 @@ class Examination(NamedTuple):
     main: list[Dimensions]  # the same without faint dimensions
 
 
-def examine(group: ColumnGroup, width: int, floor: float) -> Examination:
-    """For a selection of this `width`, whose columns each need an ESS of `floor`."""
+def examine(group: ColumnGroup, floor: float) -> Examination:
+    """For columns that each need an ESS of `floor`."""
     faults, parts = list[Fault](), []
     reach, sums = np.ptp(group.moments.extremes, axis=0), flattened(group.moments.sums)
     for columns, sample in _samples(group):
         tails, errors = Tails.of(sample), flattened(group.errors.batches[..., columns]).T
         # A column that moves only by rounding has no tails or events of its own.
         real = group.varies[columns]
-        excursions = (fault for fault in tails.excursions(errors, width) if real[fault.columns])
-        found = chain(_chain_faults(sample, width), copied_chains(sample), excursions)
+        excursions = (fault for fault in tails.excursions(errors) if real[fault.columns])
+        found = chain(_chain_faults(sample), copied_chains(sample), excursions)
         faults += _placed(found, group.columns[columns])
         visits = count_visits(sample, reach[columns], sums[:, columns], sums[:, -1])
         level, *ends = sample.effective_sizes
@@ -82,20 +82,20 @@ def examine(group: ColumnGroup, width: int, floor: float) -> Examination:
         judged += both[0]
         main += both[1]
     explained = _named_by(faults, group.columns) | (graded < DIRECTION_SHARE * floor)
-    faults += _direction_faults(group, explained, width, floor)
+    faults += _direction_faults(group, explained, floor)
     mixing = ColumnMixing(graded, tail, heavy > 0, visits, unseen)
     batch_size = group.moments.plan.batch_size
     return Examination(group.columns, batch_size, group.errors, mixing, faults, judged, main)
 
 
-def glance(group: ColumnGroup, width: int) -> list[Fault]:
+def glance(group: ColumnGroup) -> list[Fault]:
     """Copied chains, and those that disagree, at little cost to a sound run."""
     whole = group.sample()
     faults = _placed(copied_chains(group.sample(slice(-1))), group.columns)
     if len(group.moving) and may_disagree(whole, [basis.whitener for basis in group.blocks]):
         for columns, sample in _samples(group):
-            faults += _placed(_chain_faults(sample, width), group.columns[columns])
-        faults += _direction_faults(group, _named_by(faults, group.columns), width, 0)
+            faults += _placed(_chain_faults(sample), group.columns[columns])
+        faults += _direction_faults(group, _named_by(faults, group.columns), 0)
     return faults
 
 
@@ -117,10 +117,10 @@ def faults_across_blocks(batches: NDArray, counts: NDArray, floor: float) -> lis
     if not (means := halves.even_means()).any():
         return []
     directions = wandering(means)
-    sample = halves.odd_sample(halves.sample.values @ directions)
+    sample = halves.odd_sample(directions, MOST_DIRECTIONS)
     # Batches are too few to show a higher ESS than a share of their number.
     floor = min(floor, sample.size)
-    found = chain(disagreements(sample, MOST_DIRECTIONS), slow_directions(sample, floor))
+    found = chain(disagreements(sample), slow_directions(sample, floor))
     names = [tuple(leading_columns(weights**2).tolist()) for weights in directions.T]
     return [_in_direction(fault, names, chains[halves.chains]) for fault in found]
 
@@ -133,8 +133,8 @@ def _samples(group: ColumnGroup) -> Iterator[tuple[NDArray, Sample]]:
         yield columns, group.sample(slice(columns[0], columns[-1] + 1) if adjacent else columns)
 
 
-def _chain_faults(sample: Sample, width: int) -> Iterator[Fault]:
-    return chain(stuck_chains(sample), disagreements(sample, width))
+def _chain_faults(sample: Sample) -> Iterator[Fault]:
+    return chain(stuck_chains(sample), disagreements(sample))
 
 
 def _placed(faults: Iterable[Fault], positions: NDArray) -> list[Fault]:
@@ -145,17 +145,15 @@ def _named_by(faults: Iterable[Fault], columns: NDArray) -> NDArray:
     return np.isin(columns, [fault.columns[0] for fault in faults])
 
 
-def _direction_faults(
-    group: ColumnGroup, explained: NDArray, width: int, floor: float
-) -> Iterator[Fault]:
+def _direction_faults(group: ColumnGroup, explained: NDArray, floor: float) -> Iterator[Fault]:
     """A column that is faulty by itself would taint every direction, so those are left out."""
     for basis in group.blocks:
         if len(rest := basis.columns[~explained[basis.columns]]) > 1:
             basis = basis if len(rest) == len(basis.columns) else group.basis_of(rest)
-            yield from _faults_within(group, basis, width, floor)
+            yield from _faults_within(group, basis, floor)
 
 
-def _faults_within(group: ColumnGroup, basis: Basis, width: int, floor: float) -> list[Fault]:
+def _faults_within(group: ColumnGroup, basis: Basis, floor: float) -> list[Fault]:
     halves = Halves(group.sample())
     if basis.p == 1 or not (means := halves.even_means() @ basis.whitener).any():
         return []
@@ -167,9 +165,8 @@ def _faults_within(group: ColumnGroup, basis: Basis, width: int, floor: float) -
             np.hstack([weights, main.whitener @ axes]),
             loadings + main.loadings(axes),
         )
-    sample = halves.odd_sample(halves.sample.values @ weights)
-    tested = MOST_DIRECTIONS * -(-width // BLOCK_COLUMNS)
-    found = chain(disagreements(sample, tested), slow_directions(sample, floor))
+    sample = halves.odd_sample(weights, MOST_DIRECTIONS * -(-group.among // BLOCK_COLUMNS))
+    found = chain(disagreements(sample), slow_directions(sample, floor))
     names = [tuple(group.columns[list(loading)].tolist()) for loading in loadings]
     return [_in_direction(fault, names, halves.chains) for fault in found]
 

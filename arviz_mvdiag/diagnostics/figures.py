@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterable
-from functools import partial
 from itertools import chain
 
 from arviz_mvdiag.checks.fault import Fault
@@ -17,9 +16,7 @@ from arviz_mvdiag.options import Options
 
 def analyse_and_warn(trace: Trace, options: Options, exact: bool = False) -> Analysis:
     """For a public function to call directly, so that the warning points at its caller."""
-    analysis = analyse(
-        trace, Estimator.of(options), partial(glance, width=trace.width), exact=exact
-    )
+    analysis = analyse(trace, Estimator.of(options), glance, exact=exact)
     warn_of(chain.from_iterable(analysis.examined), trace, stacklevel=4)
     return analysis
 

@@ -59,6 +59,7 @@ class ColumnGroup:
     scaling: Scaling
     moments: Moments
     estimator: Estimator
+    among: int  # the columns in the selection
     joint: bool = True
     exact: bool = False
     source: Source | None = None
@@ -102,7 +103,9 @@ class ColumnGroup:
     def sample(self, columns: NDArray | slice = slice(None)) -> Sample:
         """The thinned draws of some columns."""
         moments = self.moments
-        return Sample(moments.sample[..., columns], moments.sample_lengths, moments.plan.stride)
+        return Sample(
+            moments.sample[..., columns], moments.sample_lengths, moments.plan.stride, self.among
+        )
 
     @cached_property
     def _frame(self) -> Separately:
@@ -114,7 +117,7 @@ class ColumnGroup:
         """Of the `moving` columns, each with its own batch size, so that a slow one is not lost."""
         levels = self.moments.levels(self._frame, fewest_pairs(1))
         p = max((basis.p for basis in self.blocks), default=1)
-        return series_times(levels, self.moments.draws, p)
+        return series_times(levels, self.moments.draws, self.among, p)
 
     def spread_out(self, values: NDArray, fill: float) -> NDArray:
         """(..., moving column) `values`, with `fill` for the other columns."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from inspect import signature
 from itertools import chain
 from typing import Any, Unpack
@@ -59,7 +58,7 @@ def summary(data: Any, **options: Unpack[Options]) -> pd.DataFrame:
     joint = "joint"
     while joint in parts:
         joint = f"({joint})"
-    whole = _attempt(trace, estimator, partial(glance, width=trace.width))
+    whole = _attempt(trace, estimator, glance)
     if isinstance(whole, NothingVariesError):
         raise whole
     if isinstance(whole, Analysis):

@@ -1,6 +1,5 @@
 """The effective sample size along each principal direction."""
 
-from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -53,7 +52,7 @@ def ess_spectrum(data: Any, **options: Unpack[Options]) -> pd.DataFrame:
 
 def analyse_spectrum(trace: Trace, options: Options) -> tuple[Analysis, pd.DataFrame]:
     """The table of `ess_spectrum`, and its analysis. For a public function to call directly."""
-    analysis = analyse(trace, Estimator.of(options), partial(_examine, width=trace.width))
+    analysis = analyse(trace, Estimator.of(options), _examine)
     warn_of((fault for faults, _ in analysis.examined for fault in faults), trace, stacklevel=4)
     rows = [
         (trace.size / time, {trace.labels[at]: round(weight, 3) for at, weight in loading})
@@ -64,14 +63,16 @@ def analyse_spectrum(trace: Trace, options: Options) -> tuple[Analysis, pd.DataF
     return analysis, pd.DataFrame(rows, columns=["ess", "loadings"]).rename_axis("direction")
 
 
-def _examine(group: ColumnGroup, width: int) -> tuple[list[Fault], list[tuple[float, list]]]:
+def _examine(group: ColumnGroup) -> tuple[list[Fault], list[tuple[float, list]]]:
     directions = []
     for basis, estimate in zip(group.blocks, group.estimates, strict=True):
         times, vectors = np.linalg.eigh(estimate.cov)
-        times = np.exp(_denoised(np.log(times), 1 / estimate.dof))
+        # Sigma shares the noise of Lambda, which whitening has taken out.
+        noise = max(estimate.entry_variance - 1 / group.moments.draws, 1e-12)
+        times = np.exp(_denoised(np.log(times), noise))
         for time, loading in zip(times[::-1], basis.loadings(vectors[:, ::-1]), strict=True):
             directions.append((time, [(group.columns[at], x) for at, x in loading.items()]))
-    return glance(group, width), directions
+    return glance(group), directions
 
 
 def _denoised(logs: NDArray, variance: float) -> NDArray:

@@ -56,7 +56,7 @@ def corrected(
     step = len(steadied) if p < 64 else 1
     parts = [_fit(steadied[at : at + step]) for at in range(0, len(steadied), step)]
     fits = _Fits(*map(np.concatenate, zip(*parts, strict=True)))
-    log_det, weights = _weigh(_unbiased(fits, p), fits, p)
+    log_det, weights = _weigh(_unbiased(fits, p), fits, p, _PENALTY)
     # Sharing Lambda's bias leaves the ratio of their determinants, the ESS, unbiased.
     lambda_bias = _lambda_bias(fits, p, draws)
     log_det += lambda_bias + 2 * np.linalg.slogdet(whitener)[1] / p
@@ -67,7 +67,8 @@ def corrected(
     dof = max(_dof(fits, overlap)[best] + p / 3, p + 1)
     scale = np.exp(wishart_bias(dof, p) - lambda_bias)
     make_cov = partial(_sigma, steadied[best], overlap[best], whitener, float(log_det))
-    return Estimate(float(log_det), make_cov, dof, steadied[best].size, float(scale))
+    noise = 3 / (fits.pairs[best] - 1.5 * p)
+    return Estimate(float(log_det), make_cov, dof, steadied[best].size, noise, float(scale))
 
 
 def _steadied(level: Level, lambda_: NDArray | float) -> Level:
@@ -116,19 +117,24 @@ class SeriesTimes(NamedTuple):
     unseen: NDArray  # how much of log `times` shows only at sizes too long for a joint estimate
 
 
-def series_times(levels: Iterable[Level], draws: int, p: int) -> SeriesTimes:
-    """The same estimator for each unit-variance series alone, beside `p` jointly estimated."""
+def series_times(levels: Iterable[Level], draws: int, among: int, p: int = 1) -> SeriesTimes:
+    """The same estimator for each unit-variance series alone, beside `p` jointly estimated.
+
+    Users read the slowest `among` many columns, and noise in a long batch would often make that
+    one. So the evidence asked for a longer batch grows with their number.
+    """
+    penalty = _PENALTY + np.log(among)
     steadied = zip(*(_steadied(level, 1) for level in levels), strict=True)
     sizes, pairs, variances, lag_covs, _ = (np.array(field).T for field in steadied)
     r = np.clip(lag_covs / variances, -1 + 1e-12, 1 - 1e-12)
     log_det = np.log(np.abs(variances) * (1 + r) / (1 - r))
     fits = _Fits(sizes, pairs, log_det, r, r / (1 - r))
     by_level = _unbiased(fits, 1)
-    log_times, weights = _weigh(by_level, fits, 1)
+    log_times, weights = _weigh(by_level, fits, 1, penalty)
     dof = _dof(fits, _overlap(fits, 1))[np.arange(len(r)), weights.argmax(axis=1)]
     shared, seen = max(1, int((pairs >= fewest_pairs(p)).sum())), log_times
     if shared < len(pairs) - 1:  # one level alone is too noisy to show anything
-        seen = _weigh(by_level[:, :shared], _Fits(*(x[..., :shared] for x in fits)), 1)[0]
+        seen = _weigh(by_level[:, :shared], _Fits(*(x[..., :shared] for x in fits)), 1, penalty)[0]
     times = np.exp(log_times + _lambda_bias(fits, 1, draws))
     return SeriesTimes(times, dof.clip(2), log_times - seen)
 
@@ -173,7 +179,7 @@ def _lambda_bias(fits: _Fits, p: int, draws: int) -> NDArray:
     return wishart_bias(draws - 1, p) - np.minimum(correlation, 1)
 
 
-def _weigh(log_dets: NDArray, fits: _Fits, p: int) -> tuple[NDArray, NDArray]:
+def _weigh(log_dets: NDArray, fits: _Fits, p: int, penalty: float) -> tuple[NDArray, NDArray]:
     """Average the levels by the evidence for each; also return the weights.
 
     Once batches are long enough, each doubling changes the log determinant by independent noise
@@ -184,7 +190,7 @@ def _weigh(log_dets: NDArray, fits: _Fits, p: int) -> tuple[NDArray, NDArray]:
     variance = 3 * smoothing**2 / (p * (fits.pairs[1:] - 1.5 * p)) + _TOLERANCE**2
     score = np.zeros_like(log_dets)
     evidence = change**2 / variance * np.where(change < 0, _FLATTERY_WEIGHT, 1)
-    score[..., 1:] = np.cumsum(evidence - _PENALTY, axis=-1)
+    score[..., 1:] = np.cumsum(evidence - penalty, axis=-1)
     weights = np.exp((score - score.max(axis=-1, keepdims=True)) / 2)
     weights /= weights.sum(axis=-1, keepdims=True)
     # After the last change that stands out comes one too small to see, so go a level further.

@@ -21,6 +21,7 @@ class Estimate:
     make_cov: Callable[[], NDArray]
     dof: float
     batch_size: int | None
+    entry_variance: float  # of an entry of log Sigma off its diagonal, were Lambda known
     wishart_scale: float = 1.0
 
     @classmethod
@@ -29,7 +30,7 @@ class Estimate:
         pivots = np.linalg.cholesky(cov).diagonal()
         if pivots.min() < 1e-6:
             raise np.linalg.LinAlgError("The estimate is singular.")
-        return cls(2 * float(np.log(pivots).mean()), cov.view, dof, batch_size)
+        return cls(2 * float(np.log(pivots).mean()), cov.view, dof, batch_size, 1 / dof)
 
     @cached_property
     def cov(self) -> NDArray:

@@ -136,8 +136,8 @@ class Monitor:
             return Decision.of(run.kept, self._asked, self._estimator, stats)
         whole = replace(run.kept, lengths=np.full_like(run.kept.lengths, run.length))
         moments = Moments.of([run.sums], readable(whole, self._estimator).lengths)
-        group = ColumnGroup(Scaling.of(run.kept), moments, self._estimator)
-        analysis = Analysis.of(whole, group, examiner(whole, self._asked))
+        group = ColumnGroup(Scaling.of(run.kept), moments, self._estimator, whole.width)
+        analysis = Analysis.of(whole, group, examiner(self._asked))
         return Decision(whole, analysis, self._asked, stats)
 
     def _too_early(self, run: _Run, stats: SamplerSums, error: ValueError) -> Verdict:

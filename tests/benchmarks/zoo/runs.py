@@ -83,7 +83,9 @@ def truth(name):
         return case.truth and case.truth()
 
     def means():
-        return xr.DataTree(sample(name, "reference", True)["posterior"].to_dataset().mean(("chain", "draw")))
+        return xr.DataTree(
+            sample(name, "reference", True)["posterior"].to_dataset().mean(("chain", "draw"))
+        )
 
     found = _kept(FOLDER / f"{name} truth.nc", means)
     return {key: np.asarray(values) for key, values in found.data_vars.items()}
