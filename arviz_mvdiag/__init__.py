@@ -6,6 +6,8 @@ from arviz_mvdiag.diagnostics.intervals import simultaneous_intervals
 from arviz_mvdiag.diagnostics.overview import summary
 from arviz_mvdiag.diagnostics.precision import achieved_eps, min_ess, target_rhat
 from arviz_mvdiag.diagnostics.region import ConfidenceRegion, confidence_region
+from arviz_mvdiag.diagnostics.report import report
+from arviz_mvdiag.diagnostics.report_table import Report
 from arviz_mvdiag.diagnostics.spectrum import ess_spectrum
 from arviz_mvdiag.diagnostics.stopping import stopping_rule
 from arviz_mvdiag.diagnostics.verdict import Verdict
@@ -37,6 +39,7 @@ __all__ = [
     "NotPositiveDefiniteError",
     "NothingVariesError",
     "OptionError",
+    "Report",
     "RuleNotMetWarning",
     "SamplingRecord",
     "TooFewDrawsError",
@@ -53,6 +56,7 @@ __all__ = [
     "plot_ess_comparison",
     "plot_ess_evolution",
     "plot_intervals",
+    "report",
     "rhat",
     "sample_until",
     "sampling_record",

@@ -25,6 +25,7 @@ class Options(TypedDict, total=False):
     transform: Callable[[xr.Dataset], Any] | None
     categorical: str | Sequence[str] | None
     ensemble: bool | None
+    labeller: Any
     method: str
     batch_size: int | Literal["sqrt", "cuberoot"] | None
     lugsail: int
@@ -48,6 +49,8 @@ categorical : str or list of str, optional
     Variables whose values are labels. Each becomes indicator columns, as strings always do.
 ensemble : bool, optional
     Whether the chains are the walkers of one ensemble. By default, whether they came from emcee.
+labeller : Labeller, optional
+    One of ArviZ's, to name the columns.
 method : {"corrected", "bm", "obm", "bartlett", "tukey", "initseq"}, default "corrected"
     The estimator of the long-run covariance.
 batch_size : int, "sqrt" or "cuberoot", optional
@@ -88,6 +91,8 @@ def check_options(options: Options) -> None:
         raise OptionError(f"filter_vars must be None, 'like' or 'regex', not {mode!r}.")
     if not isinstance(ensemble := options.get("ensemble"), bool | np.bool_ | None):
         raise OptionError(f"ensemble must be True, False or None, not {ensemble!r}.")
+    if (labeller := options.get("labeller")) and not hasattr(labeller, "make_label_flat"):
+        raise OptionError(f"labeller must be one of ArviZ's labellers, not {labeller!r}.")
     if transform is not None and not callable(transform):
         raise OptionError(f"transform must be a function of a Dataset, not {transform!r}.")
 

@@ -1,7 +1,14 @@
-"""Phrases that messages share."""
+"""Phrases that messages share, and text kept as text in markup."""
 
+import re
 from collections.abc import Iterable
 from html import escape
+
+_LATEX = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+)
 
 
 def listing(items: Iterable[object], most: int | None = 5) -> str:
@@ -20,3 +27,14 @@ def counted(number: int, noun: str) -> str:
 def as_html(text: str) -> str:
     """`text` as nothing but text. MathJax would read a pair of dollar signs as a formula."""
     return escape(text).replace("$", "<span>$</span>")
+
+
+def as_markdown(text: str) -> str:
+    """`text` as nothing but text, on one line."""
+    escaped = re.sub(r"[\\`*_\[\]|$~#]", r"\\\g<0>", " ".join(text.split()))
+    return escape(escaped, quote=False)
+
+
+def as_latex(text: str) -> str:
+    """`text` as nothing but text, on one line."""
+    return " ".join(text.split()).translate(_LATEX)

@@ -80,8 +80,8 @@ class Decision:
         # Where all is well, the draws needed are those at which the tightest requirement was met.
         growths = [
             self._needed / min(self._ess, trace.size),
-            asked.min_column_ess / min(self._own_ess.min(), self.mixing.tail_ess.min()),
-            self._each_needed / self._own_ess[slowest],
+            asked.min_column_ess / min(self.own_ess.min(), self.mixing.tail_ess.min()),
+            self._each_needed / self.own_ess[slowest],
             binding.growth,
             *(fault.growth for fault in faults if fault.growth is not None),
         ]
@@ -104,7 +104,7 @@ class Decision:
             batch_size=analysis.batch_size,
             set_aside=analysis.set_aside,
             slowest=trace.labels[slowest],
-            slowest_ess=float(self._own_ess[slowest]),
+            slowest_ess=float(self.own_ess[slowest]),
             divergences=sampler.divergences(self.sums),
             heavy_tailed=tuple(trace.labels[at] for at in np.flatnonzero(self.mixing.heavy)),
             blocks=len(analysis.blocks),
@@ -138,7 +138,7 @@ class Decision:
         return ColumnErrors(*self._by_column([part.errors for part in self.analysis.examined]))
 
     @cached_property
-    def _own_ess(self) -> NDArray:
+    def own_ess(self) -> NDArray:
         """Of each column's mean, or of its grades if it has heavy tails."""
         return np.where(self.mixing.heavy, self.mixing.graded_ess, self._errors.ess)
 
@@ -146,7 +146,7 @@ class Decision:
     def _slowest(self) -> int:
         """Single precision lets copies of a column tie, whichever way their sums were formed."""
         varying = self.analysis.varying
-        return int(varying[self._own_ess[varying].astype(np.float32).argmin()])
+        return int(varying[self.own_ess[varying].astype(np.float32).argmin()])
 
     def _ess_of(self, blocks: list[Dimensions]) -> float:
         p = sum(len(block.columns) for block in blocks)
@@ -173,7 +173,7 @@ class Decision:
         for part in examined:
             yield from part.faults
         yield from self._rare_events()
-        bulk = np.minimum(self._own_ess, mixing.graded_ess)
+        bulk = np.minimum(self.own_ess, mixing.graded_ess)
         yield from slowness.slow_columns(bulk, mixing.tail_ess, floor, len(trace.series_lengths))
         yield from slowness.hidden_correlation(mixing.unseen)
         main = [block for part in examined for block in part.main]
@@ -201,9 +201,9 @@ class Decision:
 
     def _shortfalls(self) -> Iterator[Fault]:
         asked, draws, needed = self.asked, self.analysis.trace.size, self._needed
-        for at in self.analysis.varying[self._own_ess[self.analysis.varying] < self._each_needed]:
-            growth = self._each_needed / self._own_ess[at]
-            facts = {"eps": achieved_eps(1, self._own_ess[at], asked.alpha), "asked": asked.eps}
+        for at in self.analysis.varying[self.own_ess[self.analysis.varying] < self._each_needed]:
+            growth = self._each_needed / self.own_ess[at]
+            facts = {"eps": achieved_eps(1, self.own_ess[at], asked.alpha), "asked": asked.eps}
             yield Fault("column_eps", growth, (at,), growth, facts)
         if self._ess < needed:
             facts = {"ess": self._ess, "needed": needed}

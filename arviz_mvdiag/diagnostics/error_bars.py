@@ -109,7 +109,7 @@ def error_bars(
         batches = [errors.batches[..., uncertain], *(share.batches for _, share in shares)]
         level = min(level, _simulated_level(flattened(np.dstack(batches)), alpha))
 
-    means = _mean_bars(trace, columns, level)
+    means = mean_bars(trace, columns, level)
     parts = [means.take(averaged), *(_quantile_bars(*share, level) for share in shares)]
     parts += _constant_quantiles(means.take(~columns.varies & (counts > 0)), wanted)
     bars = ErrorBars(*map(np.concatenate, zip(*parts, strict=True)))
@@ -128,7 +128,7 @@ def _simulated_level(batches: NDArray, alpha: float) -> float:
     return max(ndtr(float(np.quantile(largest, 1 - alpha))), 1 - alpha / 2)
 
 
-def _mean_bars(trace: Trace, columns: Columns, level: float) -> ErrorBars:
+def mean_bars(trace: Trace, columns: Columns, level: float) -> ErrorBars:
     """A run that has missed a long tail has both too small a mean and too small an error.
 
     So the interval reaches further towards the tail, by the Cornish-Fisher term for t statistics.
@@ -170,9 +170,8 @@ def _quantile_bars(part: SortedColumns, shares: ColumnErrors, level: float) -> E
     """Woodruff's interval: the error of the share below each quantile, read off the draws."""
     ordered, estimate, probability = part.sample.ordered, part.quantiles(), part.probabilities
     se, dof = shares.se.reshape(estimate.shape), shares.dof.reshape(estimate.shape)
-    tail = np.minimum(probability, 1 - probability)
-    beyond_the_draws = (se == 0) | (tail * ordered.shape[1] < 1)
-    se = np.where(beyond_the_draws, tail, se)
+    mcse, tail = quantile_errors(part, se), np.minimum(probability, 1 - probability)
+    se = np.where(se > 0, se, tail)
     # A chain visits a tail in a few clusters. They make `se` noisier, and the share skewed except
     # on the arcsine scale.
     clusters = (tail / se) ** 2
@@ -183,22 +182,17 @@ def _quantile_bars(part: SortedColumns, shares: ColumnErrors, level: float) -> E
         for side in (-reach, reach)
     )
     # The run may not have reached far enough out, so that side leans past the draws, as means do.
-    mcse = se * _sparsity(ordered, probability, se)
     outwards = multiple * mcse * (1 + multiple * (0.5 - tail) / np.sqrt(clusters))
     lower = np.where(probability < 0.5, np.minimum(lower, estimate - outwards), lower)
     upper = np.where(probability > 0.5, np.maximum(upper, estimate + outwards), upper)
-    mcse[beyond_the_draws], lower[beyond_the_draws], upper[beyond_the_draws] = (
-        np.inf,
-        -np.inf,
-        np.inf,
-    )
+    lower[np.isinf(mcse)], upper[np.isinf(mcse)] = -np.inf, np.inf
     # All the clusters lie on one side of the true quantile with probability exp(-clusters).
     least, greatest = ordered[:, :1], ordered[:, -1:]
-    inside = clusters > -np.log1p(-level)
+    inside = (clusters > -np.log1p(-level)) & np.isfinite(mcse)
     lower = np.maximum(lower, np.where(inside, least, -_ceiling(-least)))
     upper = np.minimum(upper, np.where(inside, greatest, _ceiling(greatest)))
-    errors = [np.where(part.sample.discrete[:, None], np.nan, x) for x in (mcse, lower, upper)]
-    fields = np.broadcast_arrays(part.columns[:, None], probability, estimate, *errors)
+    lower[np.isnan(mcse)] = upper[np.isnan(mcse)] = np.nan
+    fields = np.broadcast_arrays(part.columns[:, None], probability, estimate, mcse, lower, upper)
     return ErrorBars(*(field.ravel() for field in fields))
 
 
@@ -207,11 +201,18 @@ def _ceiling(greatest: NDArray) -> NDArray:
     return np.where(greatest <= 0, 0, np.where((greatest > 0.5) & (greatest <= 1), 1, np.inf))
 
 
-def _sparsity(ordered: NDArray, probability: NDArray, se: NDArray) -> NDArray:
-    """One over the density at a quantile, with Hall and Sheather's bandwidth."""
-    z, effective = ndtri(probability), probability * (1 - probability) / se**2
+def quantile_errors(part: SortedColumns, se: NDArray) -> NDArray:
+    """The errors `se` of the shares below the quantiles, over the density there.
+
+    That has Hall and Sheather's bandwidth. A quantile with no draws beyond it has an infinite
+    error, and one of a discrete column has none.
+    """
+    ordered, probability = part.sample.ordered, part.probabilities
+    tail = np.minimum(probability, 1 - probability)
+    z, effective = ndtri(probability), probability * (1 - probability) / (se**2 + 1e-300)
     shape = 1.5 * np.exp(-(z**2)) / (2 * np.pi) / (2 * z**2 + 1)
-    widest = 0.9 * np.minimum(probability, 1 - probability)
-    width = np.minimum(np.cbrt(1.96**2 * shape / effective), widest)
+    width = np.minimum(np.cbrt(1.96**2 * shape / effective), 0.9 * tail)
     low, high = (quantile_of(ordered, probability + side) for side in (-width, width))
-    return (high - low) / (2 * width)
+    beyond_the_draws = (se == 0) | (tail * ordered.shape[1] < 1)
+    errors = np.where(beyond_the_draws, np.inf, se * (high - low) / (2 * width))
+    return np.where(part.sample.discrete[:, None], np.nan, errors)

@@ -56,9 +56,14 @@ def _check_new(block: Trace, earlier: Trace) -> None:
             raise DrawsError("This block starts with the run's first draws. Pass only new ones.")
 
 
-def _outline(variable: Variable) -> tuple[list[list[str]], bool, list[int] | None]:
-    subset = None if variable.subset is None else variable.subset.tolist()
-    return variable.ticks(), variable.categories is None, subset
+def _outline(variable: Variable) -> tuple[tuple[int, ...], list[str], bool]:
+    if variable.categories is None:
+        return variable.values.shape[2:], variable.labels(), False
+    return variable.values.shape[2:], _elements(variable), True
+
+
+def _elements(variable: Variable) -> list[str]:
+    return replace(variable, categories=None, subset=None).labels()
 
 
 def with_categories(trace: Trace, other: Trace) -> Trace:
@@ -91,7 +96,7 @@ def appended(earlier: Trace | None, block: Trace) -> Trace:
         replace(
             variable,
             values=np.concatenate([t.variables[at].values[:, : t.lengths[0]] for t in traces], 1),
-            ticks=partial(list, variable.ticks()),
+            element_labels=partial(list, _elements(variable)),
         )
         for at, variable in enumerate(template.variables)
     ]

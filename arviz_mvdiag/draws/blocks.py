@@ -118,7 +118,10 @@ def _groups(lengths: NDArray, rows: int, step: int) -> Iterator[tuple[slice, int
 
 def _outlines(variables: Sequence[Variable]) -> list[Variable]:
     """Each variable's description, without the values that a task must not carry along."""
-    return [replace(v, values=np.empty((0, 0, *v.values.shape[2:])), ticks=list) for v in variables]
+    return [
+        replace(v, values=np.empty((0, 0, *v.values.shape[2:])), element_labels=None)
+        for v in variables
+    ]
 
 
 def _scan_lazily(

@@ -1,20 +1,10 @@
-"""Columns such as ``beta[1]`` and ``beta[2]`` -> one variable, ``beta``."""
+"""Columns such as ``beta[1]`` and ``beta[2]`` -> one variable, ``beta``, with their labels."""
 
 from collections.abc import Collection, Mapping, Sequence
-from functools import partial
 
 import numpy as np
 
 from arviz_mvdiag.draws.variable import Variable
-
-
-class Elements(Variable):
-    """A vector whose ticks are the names of its columns, which stay their labels."""
-
-    def labels(self) -> list[str]:
-        """The columns' own names."""
-        (names,) = self.ticks()
-        return [names[at] for at in self.positions]
 
 
 def gathered(
@@ -29,7 +19,7 @@ def gathered(
     return [_join(name, group) if name in arrays else group[0] for name, group in groups.items()]
 
 
-def _join(name: str, columns: Sequence[Variable]) -> Elements:
+def _join(name: str, columns: Sequence[Variable]) -> Variable:
     # Stacking along the last axis would write each column with a stride.
     values = np.moveaxis(np.stack([column.values for column in columns]), 0, -1)
-    return Elements(name, values, partial(list, [[column.name for column in columns]]))
+    return Variable(name, values, lambda: [column.labels()[0] for column in columns])

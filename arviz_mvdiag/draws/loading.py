@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from arviz_mvdiag.draws.storage import is_unread
 from arviz_mvdiag.draws.text import holds_numbers
 from arviz_mvdiag.draws.trace import Trace
 from arviz_mvdiag.draws.unusable import without_unusable
-from arviz_mvdiag.draws.variable import Variable
+from arviz_mvdiag.draws.variable import Variable, indexed
 from arviz_mvdiag.errors import DrawsError, TooFewDrawsError, TooLargeError
 from arviz_mvdiag.options import Options, as_names, check_options
 
@@ -95,7 +96,7 @@ def _selected(chains: Chains, outline: Trace, options: Options) -> list[Variable
     categorical = set(() if labels is None else choose_names(usual, labels, None, by_name))
     variables = []
     for name in choose_names(usual, wanted, options.get("filter_vars"), by_name):
-        variable = _variable(chains, keys[name])
+        variable = _variable(chains, keys[name], options.get("labeller"))
         if variable.width:
             is_marked = chains.dataset.variables[keys[name]].attrs.get("categorical") is True
             variables.append(_encode(variable, outline, is_marked or name in categorical))
@@ -105,7 +106,7 @@ def _selected(chains: Chains, outline: Trace, options: Options) -> list[Variable
     return gathered(variables, arrays, apart) if arrays else variables
 
 
-def _variable(chains: Chains, key: Hashable) -> Variable:
+def _variable(chains: Chains, key: Hashable, labeller: Any) -> Variable:
     dataset, dims = chains.dataset, (chains.chain, chains.draw)
     variable = dataset.variables[key]
     if variable.dims[:2] != dims:
@@ -119,16 +120,25 @@ def _variable(chains: Chains, key: Hashable) -> Variable:
         variable = variable.set_dims({**sizes, **variable.sizes})
     if not hasattr(values := variable.data, "chunks"):
         values = np.asarray(values)
-    return Variable(str(key), values, partial(_element_ticks, dataset, variable.dims[2:]))
+    return Variable(
+        str(key), values, partial(_labels, str(key), dataset, variable.dims[2:], labeller)
+    )
 
 
 def _ticks(chains: Chains) -> tuple[Any, Any]:
     return chains.dataset.get_index(chains.chain), chains.dataset.get_index(chains.draw)
 
 
-def _element_ticks(dataset: xr.Dataset, dims: tuple[Hashable, ...]) -> list[list[str]]:
+def _labels(name: str, dataset: xr.Dataset, dims: tuple[Hashable, ...], labeller: Any) -> list[str]:
     indexes = [dataset.get_index(dim).to_flat_index() for dim in dims]
-    return [list(map(str, i.astype(str) if i.dtype.kind == "M" else i)) for i in indexes]
+    if labeller is None:
+        return indexed(name, [i.astype(str) if i.dtype.kind == "M" else i for i in indexes])
+
+    def label(element: tuple[tuple[int, Any], ...]) -> str:
+        isel, sel = ({d: at[k] for d, at in zip(dims, element, strict=True)} for k in (0, 1))
+        return str(labeller.make_label_flat(name, sel, isel))
+
+    return list(map(label, product(*map(enumerate, indexes))))
 
 
 def _encode(variable: Variable, outline: Trace, is_categorical: bool) -> Variable:

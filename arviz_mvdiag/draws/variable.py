@@ -1,6 +1,6 @@
 """One variable's draws, seen as numeric columns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
@@ -11,18 +11,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 
+def indexed(name: str, ticks: Sequence[Iterable[object]]) -> list[str]:
+    """``name[i, j]`` for each combination of the `ticks` along some axes."""
+    texts = [list(map(str, axis)) for axis in ticks]
+    return [f"{name}[{', '.join(at)}]" if at else name for at in product(*texts)]
+
+
 @dataclass(frozen=True, eq=False)
 class Variable:
     """`values` has shape (chain, draw, ...), in memory or on Dask.
 
     Each element is a column, or one indicator column for each of its `categories`. `subset`
-    picks among those columns. `ticks` gives the coordinate labels along each trailing axis; it is
-    a function because most calls never need them.
+    picks among those columns. `element_labels` is a function because most calls never need
+    them.
     """
 
     name: str
     values: Any
-    ticks: Callable[[], list[list[str]]] = field(default=list, repr=False)
+    element_labels: Callable[[], list[str]] | None = field(default=None, repr=False)
     categories: NDArray | None = None
     subset: NDArray | None = None
 
@@ -60,8 +66,10 @@ class Variable:
 
     def labels(self) -> list[str]:
         """Column names in ArviZ's style, such as ``theta[Choate]``, or ``dish=salad``."""
-        ticks = self.ticks() or [list(map(str, range(size))) for size in self.values.shape[2:]]
-        labels = [f"{self.name}[{', '.join(at)}]" if at else self.name for at in product(*ticks)]
+        if self.element_labels is None:
+            labels = indexed(self.name, [range(size) for size in self.values.shape[2:]])
+        else:
+            labels = self.element_labels()
         if self.categories is not None:
             labels = [f"{label}={category}" for label in labels for category in self.categories]
         return labels if self.subset is None else [labels[at] for at in self.subset]
@@ -78,7 +86,7 @@ class Variable:
         first, last = self.subset[[0, -1]] // row
         values, subset = self.values[:, :, first : last + 1], self.subset - first * row
         whole = len(subset) == (last + 1 - first) * row
-        return Variable(self.name, values, list, self.categories, None if whole else subset)
+        return Variable(self.name, values, None, self.categories, None if whole else subset)
 
     def columns(self, values: NDArray) -> NDArray:
         """A (chain, draw, ...) piece of the values, as (chain, draw, column)."""

@@ -19,6 +19,8 @@ from arviz_mvdiag.moments.products import invert_lower
 
 # Doubling the batch size must earn this much squared z-score: two standard errors.
 _PENALTY = 4.0
+# With fewer pairs of batches than this, noise alone can halve the ESS of one series among many.
+_FEW_PAIRS = 200
 # A longer batch that raises the ESS counts half, because that is the harmful way to be wrong.
 _FLATTERY_WEIGHT = 0.5
 # Changes in log ESS below this are within the error of the bias corrections.
@@ -123,18 +125,20 @@ def series_times(levels: Iterable[Level], draws: int, among: int, p: int = 1) ->
     Users read the slowest `among` many columns, and noise in a long batch would often make that
     one. So the evidence asked for a longer batch grows with their number.
     """
-    penalty = _PENALTY + np.log(among)
     steadied = zip(*(_steadied(level, 1) for level in levels), strict=True)
     sizes, pairs, variances, lag_covs, _ = (np.array(field).T for field in steadied)
     r = np.clip(lag_covs / variances, -1 + 1e-12, 1 - 1e-12)
     log_det = np.log(np.abs(variances) * (1 + r) / (1 - r))
     fits = _Fits(sizes, pairs, log_det, r, r / (1 - r))
+    penalty = _PENALTY + np.log(among) * np.minimum(_FEW_PAIRS / pairs[1:], 1)
     by_level = _unbiased(fits, 1)
     log_times, weights = _weigh(by_level, fits, 1, penalty)
     dof = _dof(fits, _overlap(fits, 1))[np.arange(len(r)), weights.argmax(axis=1)]
     shared, seen = max(1, int((pairs >= fewest_pairs(p)).sum())), log_times
     if shared < len(pairs) - 1:  # one level alone is too noisy to show anything
-        seen = _weigh(by_level[:, :shared], _Fits(*(x[..., :shared] for x in fits)), 1, penalty)[0]
+        seen = _weigh(
+            by_level[:, :shared], _Fits(*(x[..., :shared] for x in fits)), 1, penalty[: shared - 1]
+        )[0]
     times = np.exp(log_times + _lambda_bias(fits, 1, draws))
     return SeriesTimes(times, dof.clip(2), log_times - seen)
 
@@ -179,7 +183,9 @@ def _lambda_bias(fits: _Fits, p: int, draws: int) -> NDArray:
     return wishart_bias(draws - 1, p) - np.minimum(correlation, 1)
 
 
-def _weigh(log_dets: NDArray, fits: _Fits, p: int, penalty: float) -> tuple[NDArray, NDArray]:
+def _weigh(
+    log_dets: NDArray, fits: _Fits, p: int, penalty: NDArray | float
+) -> tuple[NDArray, NDArray]:
     """Average the levels by the evidence for each; also return the weights.
 
     Once batches are long enough, each doubling changes the log determinant by independent noise
