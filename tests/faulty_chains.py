@@ -59,7 +59,6 @@ IN_A_COLUMN = {
     "AR(1) with 10 effective draws": _spoil(
         lambda x, t, rng: ar1(rng, [1 - 5 / len(t)], *x.shape)[..., 0]
     ),
-    "Cauchy tails": _spoil(lambda x, t, rng: rng.standard_cauchy(x.shape)),
 }
 IN_A_DIRECTION = {
     f"{name}, hidden": _hide(IN_A_COLUMN[name])
@@ -73,6 +72,8 @@ IN_A_DIRECTION = {
     )
 }
 FAULTS = IN_A_COLUMN | IN_A_DIRECTION
+# No fault of the sampler's, but it must be noticed.
+cauchy_tails = _spoil(lambda x, t, rng: rng.standard_cauchy(x.shape))
 
 
 def coins(chance, p):

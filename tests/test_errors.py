@@ -1,6 +1,7 @@
 """Bad input gets an error that names the cause, never a number."""
 
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -61,43 +62,58 @@ def test_too_few_draws(clean, function, draws):
         function(clean.isel(draw=slice(draws)))
 
 
+@every_function
+@pytest.mark.parametrize("shape", [(2048, 1, 3), (4, 2, 30), (1, 10, 2)])
+def test_the_draws_that_an_error_asks_for_are_enough(rng, function, shape):
+    with pytest.raises(mv.TooFewDrawsError) as caught:
+        function(rng.standard_normal(shape), sample_dims=("chain", "draw"))
+    longer = rng.standard_normal((shape[0], caught.value.draws_needed, shape[2]))
+    function(longer, sample_dims=("chain", "draw"))
+
+
 @pytest.mark.parametrize("p", [150, 500, 1500])
 def test_more_columns_than_draws_is_not_redundancy(rng, p):
     with pytest.raises(mv.TooFewDrawsError, match="var_names") as caught:
-        mv.ess(rng.standard_normal((4, 50, p)))
+        mv.asymptotic_cov(rng.standard_normal((4, 50, p)))
     needed = caught.value.draws_needed
     assert f"{needed:,} draws per chain" in str(caught.value)
-    assert mv.ess(rng.standard_normal((4, needed, p))) == pytest.approx(4 * needed, rel=0.1)
+    assert mv.asymptotic_cov(rng.standard_normal((4, needed, p))).shape == (p, p)
 
 
 def test_few_distinct_draws_is_not_redundancy(rng):
+    x = rng.standard_normal((4, 10, 60)).repeat(100, axis=1)
     with pytest.raises(mv.TooFewDrawsError, match="moved only 36 times"):
-        mv.ess(rng.standard_normal((4, 10, 60)).repeat(100, axis=1))
+        mv.ess(x)
+    verdict = mv.Monitor().update(x)
+    assert "moved only 36 times" in verdict.reasons[0]
+    assert verdict.set_aside == {}
 
 
 def test_summary_fills_the_rows_it_can(rng):
     data = {"mu": rng.standard_normal((4, 50)), "wide": rng.standard_normal((4, 50, 300))}
-    table = mv.summary(data | {"c": np.ones((4, 50))})
-    assert table.loc["mu", "ess"] == mv.ess(data, var_names="mu")
+    table = mv.summary(data | {"c": np.ones((4, 50))}, method="bm")
+    assert table.loc["mu", "ess"] == mv.ess(data, var_names="mu", method="bm")
     assert table.loc[["wide", "joint", "c"], "ess"].isna().all()
     assert table.loc[["wide", "joint"], "arviz_ess_min"].notna().all()
     assert "var_names" in table.loc["joint", "note"]
 
 
 def test_too_many_columns_are_refused_before_any_allocation(rng):
-    x = np.broadcast_to(rng.standard_normal((4, 1000, 1)), (4, 1000, 100_000))
+    x = np.broadcast_to(rng.standard_normal((4, 1000, 1)), (4, 1000, 3_000_000))
     tracemalloc.start()
-    with pytest.raises(mv.TooLargeError, match=r"100,000 columns.*var_names"):
+    with pytest.raises(mv.TooLargeError, match=r"3,000,000 columns.*var_names"):
         mv.stopping_rule(x)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 5e6
+    assert peak < 2 * x[:, 0].size  # a byte for each value of one draw, to look for padding
 
 
-def test_too_many_dimensions_are_refused(rng, monkeypatch):
-    monkeypatch.setattr(screening, "MAX_DIMENSION", 100)
-    with pytest.raises(mv.TooLargeError, match="more than 100 independent columns"):
-        mv.ess(rng.standard_normal((4, 600, 1100)))
+@pytest.mark.parametrize("function", [mv.asymptotic_cov, partial(mv.ess, method="bm")])
+def test_the_whole_matrix_is_refused_with_advice_that_works(rng, function):
+    x = rng.standard_normal((4, 60, 5000))
+    with pytest.raises(mv.TooLargeError, match=r"4,000 independent columns.*var_names"):
+        function(x)
+    assert mv.ess(x) == pytest.approx(240, rel=0.05)
 
 
 @pytest.mark.parametrize(
@@ -121,6 +137,12 @@ def test_a_bare_array_with_draws_first(rng, shape, advice):
         ({"eps": 0}, mv.OptionError, "eps"),
         ({"eps": 5}, mv.OptionError, "0.05 for 5%"),
         ({"eps": np.nan}, mv.OptionError, "eps"),
+        ({"min_column_ess": -1}, mv.OptionError, "min_column_ess"),
+        ({"max_divergent": 5}, mv.OptionError, "share"),
+        ({"each": "mu"}, mv.OptionError, "each"),
+        ({"atol": {"mu": 0}}, mv.OptionError, "atol"),
+        ({"rtol": {"tau": 0.1}}, KeyError, "'tau'"),
+        ({"labeller": str}, mv.OptionError, "labeller"),
         ({"alpha": 1}, mv.OptionError, "alpha"),
         ({"method": "bulk"}, mv.OptionError, "'corrected'"),
         ({"batch_size": 0}, mv.OptionError, "batch_size"),

@@ -18,6 +18,7 @@ from scipy import stats
 import arviz_mvdiag as mv
 from arviz_mvdiag.diagnostics.analysis import analyse
 from arviz_mvdiag.draws.loading import load
+from arviz_mvdiag.estimators.methods import Estimator
 from arviz_mvdiag.plots.ellipses import ellipse
 from tests.known_chains import ar1, gibbs, var1
 
@@ -197,7 +198,7 @@ def test_ellipses_and_boxes_of_batch_means_in_closed_form(draws):
 
 def test_a_pairs_ellipse_among_more_columns_covers_the_true_means(rng):
     runs = gibbs(5, 0.5).sample(rng, 1600, 500).reshape(400, 4, 500, 5)
-    outlines = [ellipse(analyse(load(run, {}), {}), [1, 3], 0.2) for run in runs]
+    outlines = [ellipse(analyse(load(run, {}), Estimator()).joint, [1, 3], 0.2) for run in runs]
     covered = np.mean([Path(outline.T).contains_point((0, 0)) for outline in outlines])
     assert covered == pytest.approx(0.8, abs=3 * np.sqrt(0.8 * 0.2 / 400))
 

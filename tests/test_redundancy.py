@@ -186,3 +186,36 @@ def test_many_short_chains(rng):
     verdict = mv.stopping_rule(x, sample_dims=("chain", "draw"))
     assert verdict.ess == pytest.approx(20_000 * process.efficiency, rel=0.05)
     assert verdict
+
+
+def late_events(rng):
+    a, b, c = rng.standard_normal((3, 4, 5000))
+    return np.maximum(a, b - 4.2) + c - a - c
+
+
+MOVING = {
+    "spike and slab": lambda r: 1e-5 * r.standard_normal((4, 5000)) * (r.random((4, 5000)) < 0.05),
+    "rounding residue, then events": late_events,
+    "float32 dates": lambda r: np.float32(2459000 + 0.3 * r.standard_normal((4, 5000))),
+    "huge integers": lambda r: 2**60 + (1000 * r.standard_normal((4, 5000))).astype(np.int64),
+    "huge integers, barely moving": lambda r: 2**60 + r.integers(3, size=(4, 5000)),
+    "one step in the last draw": lambda r: np.float32(
+        1e4 + np.arange(5000) // 4999 * np.ones((4, 1))
+    ),
+}
+
+
+@pytest.mark.parametrize("name", MOVING)
+@pytest.mark.filterwarnings("ignore::arviz_mvdiag.MixingWarning")
+def test_a_column_that_moves_is_not_constant(rng, name):
+    data = {"x": rng.standard_normal((4, 5000)), "y": (y := MOVING[name](rng))}
+    assert mv.stopping_rule(data).set_aside == {}
+    assert mv.report(data).loc["y", "sd"] == pytest.approx((y - y[0, 0]).std(dtype=float), rel=1e-3)
+
+
+@pytest.mark.parametrize(("gap", "sd"), [(1, 0.2), (0.25, 0.05)])
+def test_chains_that_differ_in_their_last_digits_are_seen(rng, gap, sd):
+    offsets = gap * np.array([[-1], [-1], [1], [1]])
+    dates = np.float32(2459000 + offsets + sd * rng.standard_normal((4, 5000)))
+    verdict = mv.stopping_rule({"x": rng.standard_normal((4, 5000)), "date": dates})
+    assert verdict.findings[0].columns == ("date",)

@@ -109,3 +109,42 @@ def test_intervals_take_the_method(x):
 def test_a_metropolis_chain_is_not_discrete(rng):
     sticky = rng.standard_normal((4, 100)).repeat(10, axis=1)
     assert len(mv.simultaneous_intervals(sticky)) == 3
+
+
+@pytest.mark.parametrize("phi", [0, 0.8, 0.95])
+def test_the_spectrum_invents_no_slow_direction_and_keeps_a_real_one(rng, phi):
+    sizes = mv.ess_spectrum(rotated_ar1([phi] + [0] * 299).sample(rng, 4, 1000))["ess"]
+    assert sizes[0] == pytest.approx(4000 * (1 - phi) / (1 + phi), rel=0.25 if phi else 0.2)
+    assert sizes[1] >= 0.8 * 4000
+
+
+def test_columns_are_told_apart_by_position(clean):
+    twins = clean.assign_coords(school=["Lake", "Cook", "Lake"])
+    for table in mv.simultaneous_intervals, mv.report:
+        np.testing.assert_array_equal(table(twins), table(clean))
+    assert mv.stopping_rule(twins, quantiles=0.1).ess == mv.stopping_rule(clean, quantiles=0.1).ess
+    region = mv.confidence_region(twins)
+    assert region.contains(region.center)
+    assert region.contains(twins.mean(("chain", "draw")))
+
+
+def test_a_tables_columns_can_be_named_one_by_one(clean):
+    table = (
+        clean["theta"]
+        .to_dataset("school")
+        .to_dataframe()
+        .set_axis(["b[1]", "b[2]", "b[3]"], axis=1)
+    )
+    rows = mv.simultaneous_intervals(table, means="b[1]", quantiles={"b[3]": 0.5}).index
+    assert list(rows) == [("b[1]", "mean"), ("b[3]", "50%")]
+
+
+def test_summary_beside_a_constant_and_whatever_arvizs_settings(clean, monkeypatch):
+    expected = mv.summary(clean)
+    if "data.sample_dims" in az.rcParams:
+        monkeypatch.setitem(az.rcParams, "data.sample_dims", ["sample"])
+    table = mv.summary(clean.assign(c=clean["mu"] * 0))
+    assert table.loc["c", "note"] == "constant"
+    np.testing.assert_allclose(
+        table.drop("c").iloc[:, :5].astype(float), expected.iloc[:, :5].astype(float)
+    )

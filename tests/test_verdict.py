@@ -22,6 +22,7 @@ def test_a_faulty_column_is_refused_and_named(rng, name, draws, p):
     verdict = mv.stopping_rule(FAULTS[name](rng, draws, p), eps=0.2)
     assert not verdict
     assert set(re.findall(r"x\[\d+\]", reasons(verdict))) == {"x[0]"}
+    assert {label for finding in verdict.findings for label in finding.columns} == {"x[0]"}
 
 
 @pytest.mark.parametrize("name", IN_A_DIRECTION)
@@ -34,7 +35,7 @@ def test_a_faulty_direction_is_refused(rng, name):
 
 @pytest.mark.parametrize(
     "name",
-    ["modes 10 sd apart", "one chain stuck at the mean", "one chain half as wide", "Cauchy tails"],
+    ["modes 10 sd apart", "one chain stuck at the mean", "one chain half as wide"],
 )
 def test_says_when_more_draws_will_not_help(rng, name):
     verdict = mv.stopping_rule(FAULTS[name](rng, 5000, 5))
@@ -60,10 +61,9 @@ def test_sound_runs_are_seldom_refused(rng):
     assert np.mean(refused) <= 0.02
 
 
-@pytest.mark.parametrize("name", ["one chain 1.5 times wider", "Cauchy tails"])
 @pytest.mark.parametrize("fitted", [50, 1100])
-def test_a_fault_is_found_in_a_column_that_is_set_aside(rng, name, fitted):
-    b = FAULTS[name](rng, 3000, 10)
+def test_a_fault_is_found_in_a_column_that_is_set_aside(rng, fitted):
+    b = FAULTS["one chain 1.5 times wider"](rng, 3000, 10)
     weights = np.r_[0.001, np.ones(9)][:, None] * rng.normal(size=(10, fitted))
     verdict = mv.stopping_rule({"mu": b @ weights, "b": b}, eps=0.1)
     assert "b[0]" in reasons(verdict)
@@ -129,7 +129,21 @@ def test_every_constant_column_is_printed(rng):
     assert all(f"frozen[{i}, {j}]" in printed for i in range(12) for j in range(2))
 
 
-@pytest.mark.parametrize("function", [mv.ess, mv.rhat, mv.confidence_region, mv.summary])
+FIGURES = [
+    *(mv.ess, mv.rhat, mv.confidence_region, mv.summary),
+    *(mv.simultaneous_intervals, mv.asymptotic_cov, mv.ess_spectrum),
+]
+
+
+@pytest.mark.parametrize("function", FIGURES)
+def test_bare_figures_warn_of_copied_chains(rng, function):
+    x = sound(rng, 1000, 20)
+    x[3] = x[1]
+    with pytest.warns(mv.MixingWarning, match="same draws .* chain 1 and chain 3"):
+        function(x)
+
+
+@pytest.mark.parametrize("function", FIGURES)
 def test_bare_figures_warn_when_chains_disagree(rng, function):
     x = sound(rng, 1000, 20)
     with warnings.catch_warnings():
@@ -139,6 +153,11 @@ def test_bare_figures_warn_when_chains_disagree(rng, function):
     with pytest.warns(mv.MixingWarning, match=r"x\[7\]") as caught:
         function(x)
     assert [w.filename for w in caught if w.category is mv.MixingWarning] == [__file__]
+
+
+def test_ess_warns_of_modes_that_no_column_shows(rng):
+    with pytest.warns(mv.MixingWarning, match="disagree about a combination"):
+        mv.ess(FAULTS["modes 10 sd apart, hidden"](rng, 1000, 50))
 
 
 @pytest.mark.parametrize("factor", [0, 0.25, 4])

@@ -88,7 +88,7 @@ class Sample:
             low, high = self.cuts(share)
             np.less_equal(self.series, low[:, None, None], out=beyond[at])
             np.greater_equal(self.series, high[:, None, None], out=beyond[at + 1])
-        batches = beyond.reshape(-1, self.batch_size).astype(np.float32)
+        batches = beyond.view(np.uint8).reshape(-1, self.batch_size).astype(np.float32)
         counts = batches @ np.ones(self.batch_size, np.float32)
         return counts.reshape(4, -1, *self.batch_draws.shape)
 

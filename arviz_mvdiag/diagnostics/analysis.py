@@ -17,7 +17,6 @@ from arviz_mvdiag.diagnostics.partition import (
     partition,
 )
 from arviz_mvdiag.draws.blocks import computed, scan
-from arviz_mvdiag.draws.loading import check_width
 from arviz_mvdiag.draws.scaling import Scaling
 from arviz_mvdiag.draws.trace import Trace
 from arviz_mvdiag.errors import DrawsError, NothingVariesError, TooFewDrawsError, TooLargeError
@@ -199,11 +198,10 @@ def analyse(
 
 
 def readable(trace: Trace, estimator: Estimator, dimensions: int = 1) -> Trace:
-    """`trace` as the estimator needs it, unless it is too large or too short to be read.
+    """`trace` as the estimator needs it, unless it is too short to be read.
 
     The draws that an error asks for are enough for so many `dimensions`.
     """
-    check_width(trace)
     lengths = trace.series_lengths
     if trace.ensemble and np.ptp(trace.lengths):
         raise DrawsError("The walkers of an ensemble must all have the same number of draws.")

@@ -60,10 +60,12 @@ def load(data: Any, options: Options, known_chains: int | None = None) -> Trace:
     outline = Trace(
         [], lengths[lengths > 0], partial(_ticks, chains), stats, ensemble=bool(ensemble)
     )
-    return without_unusable(replace(outline, variables=_selected(chains, outline, options)))
+    trace = replace(outline, variables=_selected(chains, outline, options))
+    _check_width(trace)
+    return without_unusable(trace)
 
 
-def check_width(trace: Trace) -> None:
+def _check_width(trace: Trace) -> None:
     """Refuse more columns than the limit, before any work on them."""
     if trace.width > MAX_COLUMNS:
         widest = max(trace.variables, key=lambda variable: variable.width)

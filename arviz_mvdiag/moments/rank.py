@@ -10,6 +10,8 @@ from arviz_mvdiag.moments.rounding import ARITHMETIC
 
 # An earlier column is preferred while it has this share of the best unexplained variance.
 _PREFERENCE = 0.01
+# Pivots this far below their rounding can still be factored, so enough of them are always found.
+_LENIENCE = 10
 # A dimension with less than this share of its column's variance is a faint one.
 FAINT = 1e-6
 
@@ -35,8 +37,12 @@ def independent_columns(
         return everything, inverse.T / sd[:, None]
     kept, inverse = _pivot(corr, shares, _PREFERENCE)
     if has_faint_dimensions(inverse):
-        # Where dimensions fade away with no gap, the order of the columns must not set the count.
-        kept, inverse = _pivot(corr, shares, 1)
+        # Where dimensions fade away with no gap, pivots would make the count depend on the order
+        # of the columns. Eigenvalues do not: count those that outweigh all the rounding together.
+        scale = np.sqrt(shares)
+        count = np.count_nonzero(np.linalg.eigvalsh(corr / scale / scale[:, None]) > len(corr))
+        kept, inverse = _pivot(corr, shares / _LENIENCE, 1)
+        kept, inverse = kept[:count], inverse[:count, :count]
     order = kept.argsort()
     return kept[order], (inverse.T / sd[kept, None])[order]
 

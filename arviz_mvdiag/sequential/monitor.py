@@ -16,7 +16,7 @@ from arviz_mvdiag.diagnostics.requirements import Requirements
 from arviz_mvdiag.diagnostics.verdict import Verdict
 from arviz_mvdiag.draws.appending import aligned, appended, places, with_categories
 from arviz_mvdiag.draws.blocks import read_block
-from arviz_mvdiag.draws.loading import check_width, load
+from arviz_mvdiag.draws.loading import load
 from arviz_mvdiag.draws.scaling import PILOT_DRAWS, Scaling
 from arviz_mvdiag.draws.trace import Trace
 from arviz_mvdiag.errors import TOO_EARLY, OptionError, TooFewDrawsError
@@ -103,7 +103,6 @@ class Monitor:
     def _load(self, data: Any) -> Trace:
         chains = None if self._run is None else len(self._run.kept.lengths)
         block = load(data, self._options, chains).in_memory("Monitor.update")
-        check_width(block)
         block.check_finite()
         return aligned(block, self._run.kept if self._run else None)
 

@@ -11,7 +11,7 @@ import numpy as np
 from arviz_mvdiag.diagnostics.findings import Finding
 from arviz_mvdiag.diagnostics.quantiles import discrete_error, wanted_quantiles
 from arviz_mvdiag.diagnostics.stopping import stopping_rule
-from arviz_mvdiag.draws.loading import check_width, load
+from arviz_mvdiag.draws.loading import load
 from arviz_mvdiag.errors import (
     NothingVariesError,
     NotPositiveDefiniteError,
@@ -42,7 +42,6 @@ class Rule:
         about_values = (FloatingPointError, np.linalg.LinAlgError, TooFewDrawsError)
         with suppress(*about_values), warnings.catch_warnings(action="ignore"):
             selected = load(made_up, self.options)
-            check_width(selected)
             wanted = wanted_quantiles(selected, self.quantiles)
             for variable, first in zip(selected.variables, selected.offsets, strict=False):
                 is_discrete = variable.values.dtype.kind != "f" or variable.categories is not None

@@ -2,9 +2,11 @@
 
 import argparse
 import warnings
+from collections import Counter
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
+from scipy.stats import gmean, multivariate_normal, norm
 
 import arviz_mvdiag as mv
 from tests import faulty_chains, known_chains, other_chains
@@ -87,25 +89,26 @@ def sequential(rng, runs):
 
 
 def faults(rng, runs):
-    shapes = {"5,000 x 50": (5000, 50), "5,000 x 3": (5000, 3), "50,000 x 10": (50_000, 10)}
-    header("Faulty runs refused by a mixing check", "Fault", *(f"4 x {shape}" for shape in shapes))
-    for name, fault in faulty_chains.FAULTS.items():
-        shares = []
-        for draws, p in shapes.values():
-            count = runs if draws < 10_000 else runs // 4
-            verdicts = [mv.stopping_rule(fault(rng, draws, p)) for _ in range(count)]
-            shares.append(np.mean([any("x[" in r for r in v.reasons) for v in verdicts]))
-        row(name, *(f"{share:.3f}" for share in shares))
+    header("Faulty runs refused by a check that names a column", "Shape", "Runs", "Missed")
+    for draws, p in (5000, 50), (5000, 3), (50_000, 10):
+        count, missed = runs if draws < 10_000 else runs // 4, Counter()
+        for name, fault in faulty_chains.FAULTS.items():
+            verdicts = (mv.stopping_rule(fault(rng, draws, p)) for _ in range(count))
+            missed[name] = sum(not any(f.columns for f in v.findings) for v in verdicts)
+        total = count * len(faulty_chains.FAULTS)
+        row(f"4 x {draws:,} x {p}", f"{total:,}", dict(+missed) or 0)
 
 
 def sound(rng, runs):
-    header("Sound runs refused at twice the minimum ESS", "Case", "Runs", "Refused")
+    header("Sound runs refused at twice the minimum ESS", "Cases", "Runs", "Refused")
+    total, refused = 0, Counter()
     for name, (process, chains) in faulty_chains.SOUND.items():
         p = len(process.mean)
         draws = int(2 * mv.min_ess(p) / min(process.efficiency, 1) / chains)
-        count = _repeats(2 * runs, p)
-        samples = (process.sample(rng, chains, draws) for _ in range(count))
-        row(name, count, f"{np.mean([not mv.stopping_rule(x, **LABELLED) for x in samples]):.3f}")
+        samples = (process.sample(rng, chains, draws) for _ in range(_repeats(2 * runs, p)))
+        stops = [mv.stopping_rule(x, **LABELLED).stop for x in samples]
+        total, refused[name] = total + len(stops), stops.count(False)
+    row(len(faulty_chains.SOUND), f"{total:,}", dict(+refused) or 0)
 
 
 def interval_truths():
@@ -131,7 +134,77 @@ def intervals(rng, runs):
         row(name, len(covered), len(truth), f"{np.mean(covered):.3f}")
 
 
-TABLES = {t.__name__: t for t in (known, other, real, sequential, faults, sound, intervals)}
+def _run_to_a_target(x, options):
+    """Check as `sample_until` does. Returns the length at which the rule first holds."""
+    length = 500
+    while not (verdict := mv.stopping_rule({"x": x[:, :length]}, **options)):
+        step = 0.6 * ((verdict.draws_needed or 2 * length) - length)
+        length += int(np.clip(step, length / 50, length))
+        assert length <= x.shape[1]
+    return length
+
+
+def targets(rng, runs):
+    header("Run to a target", "Target", "Runs", "Within it", "Length / ideal", "Forecast / ideal")
+    slow, z, cut = known_chains.rotated_ar1([0.6]), ndtri(0.975), ndtri(0.99)
+    sd = slow.target_cov.item() ** 0.5
+
+    def tail_time(level):
+        """Of the indicator of an AR(1) at 0.6 beyond `level`."""
+        laws = (multivariate_normal(cov=[[1, r], [r, 1]]) for r in 0.6 ** np.arange(1, 40))
+        both, chance = np.array([law.cdf([-level] * 2) for law in laws]), ndtr(-level)
+        return 1 + 2 * (both - chance**2).sum() / (chance - chance**2)
+
+    quantile_variance = tail_time(z) * 0.025 * 0.975 / norm.pdf(z) ** 2
+    # The draws judged, the options, the estimate and its truth, the tolerance, and the ideal N.
+    cases = {
+        "atol on a mean": (lambda x: x, {"atol": 0.025}, np.mean, 0, 0.025, z**2 * 4),
+        "rtol on a mean": (lambda x: x + 2, {"rtol": 0.0125}, np.mean, 2, 0.025, z**2 * 4),
+        "rtol on a probability of 0.01": (
+            *(lambda x: x > cut, {"rtol": 0.1}, np.mean, 0.01, 0.001),
+            z**2 * 0.0099 * tail_time(cut),
+        ),
+        # It shares its 95% with the mean, whose error has a correlation of 0.5 with its own.
+        "atol on a 97.5% quantile": (
+            *(lambda x: x, {"atol": 0.06, "quantiles": 0.975}),
+            *(lambda x: np.quantile(x, 0.975), z, 0.06, 2.212**2 * quantile_variance),
+        ),
+        "each, eps = 0.05": (lambda x: x, {"each": True, "eps": 0.05}, np.mean, 0, 0.025, z**2 * 4),
+    }
+    for name, (judged, options, estimate, truth, tolerance, variance) in cases.items():
+        ideal, rows = variance / tolerance**2 / 4, []
+        for _ in range(runs):
+            x = judged(slow.sample(rng, 4, int(3 * ideal))[..., 0] / sd)
+            length = _run_to_a_target(x, {"eps": 0.2} | options)
+            forecast = mv.stopping_rule(
+                x[:, : int(ideal / 3)], **{"eps": 0.2} | options
+            ).draws_needed
+            within = abs(estimate(x[:, :length]) - truth) <= tolerance
+            rows.append([within, length / ideal, forecast / ideal])
+        within, lengths, forecasts = np.transpose(rows)
+        spread = " to ".join(f"{x:.2f}" for x in np.quantile(forecasts, [0.1, 0.9]))
+        row(name, runs, f"{within.mean():.3f}", f"{np.median(lengths):.2f}", spread)
+
+
+def wide(rng, runs):
+    header("Wide chains, 4 x 1,000", "Case", "Columns", "Runs", "RMS error", "Refused")
+    for p, count in (2000, runs // 4), (20_000, runs // 8), (100_000, runs // 40):
+        phi = np.linspace(-0.3, 0.6, p)
+        truth, rows = 4000 * gmean((1 - phi) / (1 + phi)), []
+        for _ in range(count):
+            x = np.empty((4, 1000, p), np.float32)
+            x[:, 0] = rng.standard_normal((4, p))
+            for at in range(1, 1000):
+                x[:, at] = phi * x[:, at - 1] + np.sqrt(1 - phi**2) * rng.standard_normal((4, p))
+            verdict = mv.stopping_rule(x, eps=0.1)
+            rows.append([np.log(verdict.ess / truth) ** 2, not verdict])
+        square, refused = np.mean(rows, axis=0)
+        row("AR(1), -0.3 to 0.6", f"{p:,}", count, f"{square**0.5:.3f}", round(refused * count))
+
+
+TABLES = {
+    t.__name__: t for t in (known, other, real, sequential, faults, sound, intervals, targets, wide)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -1,0 +1,104 @@
+"""More columns than the exact joint estimate can take."""
+
+import dask.array as da
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.special import expit
+
+import arviz_mvdiag as mv
+from tests.faulty_chains import FAULTS
+from tests.known_chains import ar1, rotated_ar1
+from tests.test_monitor import assert_same
+
+PHI = np.linspace(-0.3, 0.5, 1500)
+
+
+@pytest.fixture(scope="module")
+def states():
+    return ar1(np.random.default_rng(1), PHI, 4, 700)
+
+
+def test_blocks_give_the_true_ess_and_say_so(states):
+    verdict = mv.stopping_rule(states, eps=0.1)
+    assert (verdict.stop, verdict.p, verdict.blocks) == (True, 1500, 15)
+    assert "15 blocks" in str(verdict)
+    assert verdict.ess == pytest.approx(2800 * stats.gmean((1 - PHI) / (1 + PHI)), rel=0.02)
+    assert mv.ess(states) == pytest.approx(verdict.ess)
+    assert stats.gmean(mv.ess_spectrum(states)["ess"]) == pytest.approx(verdict.ess)
+
+
+@pytest.mark.parametrize(
+    ("draws", "p", "exact"), [(260, 500, True), (250, 500, False), (20, 90, False)]
+)
+def test_the_ess_is_exact_wherever_the_draws_support_it(rng, draws, p, exact):
+    verdict = mv.stopping_rule(rng.standard_normal((4, draws, p)))
+    assert (verdict.blocks == 1, verdict.p) == (exact, p)
+    assert verdict.ess == pytest.approx(4 * draws, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    "name", ["one chain 1 sd off", "one chain 3 times wider", "warm-up left in"]
+)
+def test_one_bad_column_is_named(rng, states, name):
+    x = states.copy()
+    x[..., 1234] = FAULTS[name](rng, 700, 1)[..., 0]
+    verdict = mv.stopping_rule(x, eps=0.1)
+    assert {label for finding in verdict.findings for label in finding.columns} == {"x[1234]"}
+
+
+def test_a_slow_factor_spread_thinly_over_all_columns_is_refused(rng):
+    x = rng.standard_normal((4, 1000, 4000), np.float32)
+    assert mv.stopping_rule(x, eps=0.1)
+    verdict = mv.stopping_rule(x + 0.03 * ar1(rng, [0.995], 4, 1000).astype(np.float32), eps=0.1)
+    assert verdict.slowest_ess > 1000
+    assert "slow_direction" in {finding.kind for finding in verdict.findings}
+
+
+@pytest.mark.parametrize(
+    "linear",
+    [
+        lambda x: np.dstack([2 * x + 1, x.cumsum(axis=2)]),
+        lambda x: x[..., np.arange(4000) % 700] - x[..., :1],
+    ],
+)
+def test_linear_deterministics_change_nothing(states, linear):
+    free = {"x": states[..., :700]}
+    verdict = mv.stopping_rule({"fitted": linear(free["x"])} | free, eps=0.1)
+    assert (verdict.stop, verdict.p) == (True, 700)
+    assert verdict.ess == pytest.approx(mv.ess(free))
+
+
+@pytest.mark.parametrize("fitted", [200, 900])
+def test_the_order_of_the_variables_changes_nothing(rng, fitted):
+    b = rotated_ar1([0.6, 0.3, 0]).sample(rng, 4, 1000)
+    data = {"b": b, "p": expit(b / b.std() @ rng.normal(0, 0.3, (3, fitted))), "s": abs(b[..., 0])}
+    one, other = mv.stopping_rule(data), mv.stopping_rule(dict(reversed(data.items())))
+    assert (one.p, one.stop) == (other.p, other.stop)
+    # The faintest dimensions are at the edge of double precision, where sums depend on their order.
+    assert one.ess == pytest.approx(other.ess, rel=0.01)
+
+
+def test_dask_and_monitor_give_the_same_verdict(states):
+    x = states[..., :600].copy()
+    x[0, :, 555] += 1
+    expected, monitor = mv.stopping_rule(x), mv.Monitor()
+    assert expected.findings[0].columns == ("x[555]",)
+    for chunks in (1, 700, 250), (4, 300, 600):
+        assert_same(mv.stopping_rule(da.from_array(x, chunks)), expected)
+    monitor.update(x[:, :100])
+    assert_same(monitor.update(x[:, 100:]), expected)
+
+
+def test_tables_cover_every_column(states):
+    x = states[:, :200, :600]
+    assert len(mv.simultaneous_intervals(x)) == 1800
+    np.testing.assert_allclose(mv.report(da.from_array(x, (4, 200, 250))), mv.report(x))
+    assert mv.summary(x).loc["joint", "note"] == "6 blocks"
+
+
+def test_a_bad_value_is_located(states):
+    x = states.copy()
+    x[1, 5, 1400] = np.inf
+    with pytest.raises(mv.DrawsError, match=r"x\[1400\] is infinite in chain 1, draw 5"):
+        mv.ess(x)
