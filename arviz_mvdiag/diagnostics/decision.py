@@ -220,5 +220,7 @@ class Decision:
             wanted_quantiles(trace, asked.quantiles),
             np.ones(trace.width, bool),
         )
-        bars = error_bars(trace, self.columns, every, wanted, asked.alpha, self.analysis.estimator)
-        return missed_targets(trace, bars, self.columns.errors, atol, rtol)
+        bars, z = error_bars(
+            trace, self.columns, every, wanted, asked.alpha, self.analysis.estimator
+        )
+        return missed_targets(trace, bars, z, self.columns.errors, atol, rtol)

@@ -93,8 +93,11 @@ def error_bars(
     wanted: Wanted,
     alpha: float,
     estimator: Estimator,
-) -> ErrorBars:
-    """Of the means that the mask `averaged` picks, and the quantiles `wanted` of each column."""
+) -> tuple[ErrorBars, float]:
+    """Of the means that the mask `averaged` picks, and the quantiles `wanted` of each column.
+
+    With them comes the number of standard errors that they would span in a long run.
+    """
     errors, varying = columns.errors, np.flatnonzero(columns.varies)
     counts = np.array(list(map(len, wanted)))
     uncertain = np.flatnonzero(averaged & columns.varies & ~columns.heavy)
@@ -113,7 +116,7 @@ def error_bars(
     parts = [means.take(averaged), *(_quantile_bars(*share, level) for share in shares)]
     parts += _constant_quantiles(means.take(~columns.varies & (counts > 0)), wanted)
     bars = ErrorBars(*map(np.concatenate, zip(*parts, strict=True)))
-    return bars.take(np.lexsort((bars.probability, bars.column)))
+    return bars.take(np.lexsort((bars.probability, bars.column))), float(ndtri(level))
 
 
 def _simulated_level(batches: NDArray, alpha: float) -> float:

@@ -74,7 +74,7 @@ def simultaneous_intervals(
     if not (averaged.any() or any(wanted)):
         raise OptionError("Nothing is selected: ask for means, quantiles or both.")
     columns, faults = measure_columns(trace, estimator)
-    bars = error_bars(trace, columns, averaged, wanted, alpha, estimator)
+    bars, _ = error_bars(trace, columns, averaged, wanted, alpha, estimator)
     check_continuous(trace, bars.column[np.isnan(bars.mcse)])
     warn_of(faults, trace)
     return table_of(bars, trace.labels)

@@ -19,6 +19,8 @@ _NEAR_ZERO = 1.5
 _RESOLVED = 0.05
 # So it is for an event that has never occurred, once its chance is known to be below this.
 _NEGLIGIBLE_CHANCE = 1e-3
+# A target that is missed asks for up to this much growth, even if the long-run bar would meet it.
+_NUDGE = 1.1
 
 
 class Binding(NamedTuple):
@@ -39,9 +41,13 @@ def tolerances(trace: Trace, given: Tolerances) -> NDArray:
 
 
 def missed_targets(
-    trace: Trace, bars: ErrorBars, errors: ColumnErrors, atol: NDArray, rtol: NDArray
+    trace: Trace, bars: ErrorBars, z: float, errors: ColumnErrors, atol: NDArray, rtol: NDArray
 ) -> tuple[list[Fault], Binding]:
-    """Error bars shrink as the root of the draws, so a miss by a factor r needs r^2 the draws."""
+    """Error bars shrink as the root of the draws, so a miss by a factor r needs r^2 the draws.
+
+    A short run's bars are noisy and lean outwards, so the forecast is made from the `z` standard
+    errors that they tend to.
+    """
     bars = bars.take(np.isfinite(np.minimum(atol, rtol))[bars.column])
     at, size, half = bars.column, np.abs(bars.estimate), (bars.upper - bars.lower) / 2
     # The bar of an event that never occurred is all on one side, and shrinks with the draws.
@@ -52,7 +58,9 @@ def missed_targets(
     relative = np.isfinite(rtol[at])
     with np.errstate(divide="ignore", invalid="ignore"):
         target = np.fmin(atol[at], np.where(relative, rtol[at] * size, np.inf))
-        growth = np.where(half > 0, half / target, 0) ** np.where(unseen, 1, 2)
+        now, later = (np.where(half > 0, x / target, 0) for x in (half, z * bars.mcse))
+        forecast = np.where(now > 1, np.maximum(later**2, np.minimum(now**2, _NUDGE)), now**2)
+        growth = np.where(unseen, now, forecast)
         # While the estimate may be zero, the forecast is for one as large as its error bar.
         hopeful = np.maximum(half / atol[at], 1 / (_NEAR_ZERO * rtol[at])) ** 2
     growth = np.where(doubtful & relative, np.minimum(growth, np.maximum(hopeful, DOUBLE)), growth)

@@ -34,7 +34,7 @@ def marginals_of(trace: Trace, wanted: Wanted, alpha: float, options: Options) -
         Sample(trace.trimmed().array("A density"), trace.lengths),
     )
     columns, faults = measure_columns(trace, estimator)
-    bars = error_bars(trace, columns, np.ones(trace.width, bool), wanted, alpha, estimator)
+    bars, _ = error_bars(trace, columns, np.ones(trace.width, bool), wanted, alpha, estimator)
     warn_of(faults, trace, stacklevel=4)
     marginals = []
     for at, (ordered, discrete) in enumerate(zip(sample.ordered, sample.discrete, strict=True)):
