@@ -60,3 +60,20 @@ CASES = {
     ),
     "very short p3": (rotated_ar1([0.2, 0.5, 0.8]), 1000, 20),
 }
+
+# Skewed and sticky, with one or two columns: the default estimator's worst case.
+SKEWED = {
+    "exponential": (grid_metropolis(lambda x: x - np.exp(x), 50, lambda x: (np.exp(x),)), 4, 2000),
+    "exponential, small steps": (
+        grid_metropolis(lambda x: x - np.exp(x), 15, lambda x: (np.exp(x),)),
+        4,
+        2000,
+    ),
+    "gamma": (grid_metropolis(lambda x: np.log(x + 5.01) - 1.2 * x, 40, lambda x: (x,)), 4, 2000),
+    "lognormal": (grid_metropolis(lambda x: -x * x / 2, 60, lambda x: (np.exp(0.6 * x),)), 4, 2000),
+    "large steps p2": (
+        grid_metropolis(lambda x: -2 * x * x, 90, lambda x: (x, np.exp(x))),
+        4,
+        2000,
+    ),
+}

@@ -140,7 +140,7 @@ class Sample:
             sums.transpose(1, 2, 0), self.batch_size, self.lengths, frame, fewest_pairs(1)
         )
         sizes = np.full(len(means), np.inf)
-        times = _unthinned(series_times(levels, self.size, self.tested).times, self.stride)
+        times = _unthinned(series_times(levels, self.size).times, self.stride)
         sizes[graded] = self.size * self.stride / times
         return sizes.reshape(3, -1)
 

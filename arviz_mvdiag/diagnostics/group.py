@@ -117,7 +117,7 @@ class ColumnGroup:
         """Of the `moving` columns, each with its own batch size, so that a slow one is not lost."""
         levels = self.moments.levels(self._frame, fewest_pairs(1))
         p = max((basis.p for basis in self.blocks), default=1)
-        return series_times(levels, self.moments.draws, self.among, p)
+        return series_times(levels, self.moments.draws, p)
 
     def spread_out(self, values: NDArray, fill: float) -> NDArray:
         """(..., moving column) `values`, with `fill` for the other columns."""

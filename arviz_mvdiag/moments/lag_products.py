@@ -102,16 +102,12 @@ class RunningLagProducts:
 
 
 class Level(NamedTuple):
-    """Batch means of one size: `size` times their covariances at lags 0 and 1.
-
-    The later members of the pairs have covariance ``cov + tilt``, and the earlier ``cov - tilt``.
-    """
+    """Batch means of one size: `size` times their covariances at lags 0 and 1, C0 and C1."""
 
     size: int
     pairs: float
     cov: NDArray
     lag_cov: NDArray
-    tilt: NDArray
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,36 +129,31 @@ class LagProducts:
     def levels(
         self, squares: NDArray, lengths: NDArray, frame: Jointly, fewest: float, size: int = 1
     ) -> Iterator[Level]:
-        """The first level, then each that has `fewest` pairs, as `frame` sees them.
+        """(1) The first level, then each that has `fewest` pairs, as `frame` sees them.
 
         `squares` are those of the smallest sums, of `size` draws, in the frame. Each chain's two
         end batches count half at lag 0, as in Burg's method. That keeps the fitted autoregression
         stable, and unbiased on short chains.
         """
         sizes = size * 2 ** np.arange(int(max(1, lengths.max() // size)).bit_length())[:, None]
-        ends = np.minimum(sizes, lengths) + (lengths - 1) % sizes + 1
-        weights = (lengths - ends / 2).sum(axis=1)
+        in_ends = np.minimum(sizes, lengths) + (lengths - 1) % sizes + 1
+        weights = (lengths - in_ends / 2).sum(axis=1)
         pairs = weights / sizes[:, 0]
         usable = (pairs >= fewest) & (2 * sizes[:, 0] <= lengths.max())
-        rest, chains = None, np.arange(len(lengths))
+        rest, chains = None, np.arange(len(lengths))[:, None]
+        end_batches = ((lengths - 1) // sizes)[..., None] * [0, 1]
         for depth in range(max(1, int(usable.sum()))):
             if depth < len(self.sizes):
                 lag, gain, groups = self.sizes[depth]
-                lag, gain, ends = (
-                    frame.matrix(lag),
-                    frame.matrix(gain),
-                    frame.rows(np.vstack(groups)),
-                )
-                first, last = ends[None, :, 0], ends[None, :, 1]
+                lag, gain = frame.matrix(lag), frame.matrix(gain)
+                ends = frame.rows(np.vstack(groups))
             else:
-                if rest is None:
-                    rest = frame.rows(stack_chains(self.rest))
-                first, last = rest[None, :, 0], rest[None, chains, (lengths - 1) // sizes[depth]]
+                rest = frame.rows(stack_chains(self.rest)) if rest is None else rest
+                ends = rest[chains, end_batches[depth]]
                 lag, gain, doubled = _pair_up(rest, frame.cross)
                 rest = np.hstack([doubled, rest[:, -1:]]) if rest.shape[1] % 2 else doubled
-            first, last = frame.cross(first, first / 2), frame.cross(last, last / 2)
-            moments = (x / weights[depth] for x in (squares - first - last, lag, last - first))
-            yield Level(int(sizes[depth, 0]), pairs[depth], *moments)
+            cov = (squares - frame.cross(ends, ends / 2)) / weights[depth]
+            yield Level(int(sizes[depth, 0]), pairs[depth], cov, lag / weights[depth])
             squares = squares + gain
 
 

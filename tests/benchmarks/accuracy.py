@@ -10,8 +10,10 @@ from scipy.stats import gmean, multivariate_normal, norm
 
 import arviz_mvdiag as mv
 from tests import faulty_chains, known_chains, other_chains
-from tests.benchmarks import peers, real_samplers
+from tests.benchmarks import peers
 from tests.benchmarks.table import header, row
+from tests.benchmarks.zoo import pooled
+from tests.benchmarks.zoo.cases import PUBLISHED
 
 LABELLED = {"sample_dims": ("chain", "draw")}
 
@@ -36,10 +38,10 @@ def _error_and_coverage(title, cases, peer_runs):
         ours, theirs = np.log(np.array(sizes) / truth), np.log(peer_sizes / truth)
         # The runs where mcmcse gives no answer are not held against it.
         answered = theirs[np.isfinite(theirs)] if np.isfinite(theirs).any() else theirs
-        errors.append([np.sqrt(np.mean(ours**2)), np.sqrt(np.mean(answered**2))])
-        figures = [*errors[-1], ours.mean(), np.mean(covered)]
+        errors.append([np.sqrt(np.mean(ours**2)), np.sqrt(np.mean(answered**2)), ours.mean()])
+        figures = [*errors[-1], np.mean(covered)]
         row(name, len(sizes), *(f"{x:.3f}" for x in figures), f"{np.nanmean(peer_covered):.2f}")
-    row("**Mean**", "", *(f"**{x:.3f}**" for x in np.mean(errors, axis=0)), "", "", "")
+    row("**Mean**", "", *(f"**{x:.3f}**" for x in np.mean(errors, axis=0)), "", "")
 
 
 def _simulated(cases, rng, runs):
@@ -56,9 +58,23 @@ def other(rng, runs):
     _error_and_coverage("Other families", _simulated(other_chains.CASES, rng, 4 * runs), runs // 2)
 
 
+def skewed(rng, runs):
+    _error_and_coverage(
+        "Skewed Metropolis", _simulated(other_chains.SKEWED, rng, 4 * runs), runs // 2
+    )
+
+
 def real(rng, runs):
-    cases = ((name, *real_samplers.truth_and_runs(name)) for name in real_samplers.MODELS)
-    _error_and_coverage("PyMC samplers", cases, runs)
+    errors = []
+
+    def cases():
+        for name in (name for name, case in PUBLISHED.items() if case.sound):
+            truth, error, samples = pooled.truth_and_runs(name, pooled.RUNS)
+            errors.append(error)
+            yield f"{name}, p{len(truth.mean)}", truth, samples
+
+    _error_and_coverage("The zoo's sound cases", cases(), runs)
+    print(f"\nThe truth's own standard error: {min(errors):.3f} to {max(errors):.3f}")
 
 
 def run_to_the_rule(process, chains, rng, eps=0.05):
@@ -203,7 +219,8 @@ def wide(rng, runs):
 
 
 TABLES = {
-    t.__name__: t for t in (known, other, real, sequential, faults, sound, intervals, targets, wide)
+    t.__name__: t
+    for t in (known, other, skewed, real, sequential, faults, sound, intervals, targets, wide)
 }
 
 if __name__ == "__main__":

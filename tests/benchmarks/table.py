@@ -1,5 +1,7 @@
 """Print Markdown tables a row at a time."""
 
+import re
+
 
 def header(title, *columns):
     print(f"\n## {title}\n")
@@ -8,4 +10,4 @@ def header(title, *columns):
 
 
 def row(*cells):
-    print("|", " | ".join(str(cell).replace("nan", "-") for cell in cells), "|", flush=True)
+    print("|", " | ".join(re.sub(r"\bnan\b", "-", str(cell)) for cell in cells), "|", flush=True)

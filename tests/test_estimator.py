@@ -1,0 +1,76 @@
+"""The fast default estimator is the plain one, wherever the code changes course."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+import arviz_mvdiag as mv
+from arviz_mvdiag.diagnostics.partition import EXACT_DIMENSIONS
+from tests import plain_estimator
+from tests.known_chains import ar1
+
+pytestmark = pytest.mark.filterwarnings("ignore::arviz_mvdiag.MixingWarning")
+
+
+def chains_of(rng, lengths, p, fast=0.2, slow=0.95, share=0.3):
+    x, drift = (ar1(rng, [phi] * p, len(lengths), max(lengths)) for phi in (fast, slow))
+    mixed = (np.sqrt(1 - share) * x + np.sqrt(share) * drift) @ (np.eye(p) + 0.5 / p) + 3
+    return [chain[:length] for chain, length in zip(mixed, lengths, strict=True)]
+
+
+def assert_plain(chains):
+    options = {"sample_dims": ("chain", "draw")}
+    ess, sigma, _ = plain_estimator.estimate(chains)
+    assert mv.ess(chains, **options) == pytest.approx(ess, rel=1e-10)
+    found = mv.asymptotic_cov(chains, **options)
+    np.testing.assert_allclose(found, sigma, rtol=0, atol=1e-10 * sigma.max())
+
+
+@given(
+    st.integers(0, 2**32 - 1),
+    st.lists(st.integers(1, 700), min_size=0, max_size=5),
+    st.integers(1, 5),
+    st.floats(-0.9, 0.9),
+    st.sampled_from([0, 0.1, 0.9]),
+)
+def test_unequal_chains(seed, lengths, p, fast, share):
+    assert_plain(chains_of(np.random.default_rng(seed), [100, *lengths], p, fast, 0.97, share))
+
+
+# Blocks change their layout at 16 columns, triangular inverses split at 32, matrices are factored
+# one by one from 64, and past the exact limit a sketch looks for redundant columns first.
+@pytest.mark.parametrize("p", [15, 16, 31, 32, 63, 64, EXACT_DIMENSIONS])
+def test_each_side_of_each_width(rng, p):
+    assert_plain(chains_of(rng, [1700, 1333, 901], p))
+
+
+def test_past_the_exact_limit(rng):
+    chains = chains_of(rng, [1700, 1333], EXACT_DIMENSIONS + 1)
+    sigma = plain_estimator.estimate(chains)[1]
+    np.testing.assert_allclose(mv.asymptotic_cov(chains), sigma, rtol=0, atol=1e-10 * sigma.max())
+    blocks = np.array_split(np.arange(EXACT_DIMENSIONS + 1), 6)
+    sizes = [plain_estimator.estimate([chain[:, at] for chain in chains])[0] for at in blocks]
+    expected = stats.gmean(sizes, weights=list(map(len, blocks)))
+    assert mv.ess(chains) == pytest.approx(expected, rel=1e-10)
+
+
+# Past a megabyte, products are formed block by block, and short chains are read many at a time.
+@pytest.mark.parametrize("lengths", [[8000] * 4, [70_001, 33_333], [21] * 2000 + [9] * 30])
+def test_each_side_of_each_length(rng, lengths):
+    assert_plain(chains_of(rng, lengths, 4))
+
+
+def test_stuck_chains(rng):
+    assert_plain(chains_of(rng, [200] * 2, 2, share=1, slow=0.9995))
+
+
+@pytest.mark.parametrize(("fast", "share"), [(-0.8, 0), (0.3, 0.3), (0.95, 0)])
+def test_a_column_on_its_own_and_its_error_bar(rng, fast, share):
+    chains = chains_of(rng, [2000, 1500], 1, fast, share=share)
+    ess, sigma, dof = plain_estimator.estimate(chains)
+    assert mv.stopping_rule(chains).slowest_ess == pytest.approx(ess, rel=1e-10)
+    scale = plain_estimator.wishart_bias(dof, 1) - plain_estimator.wishart_bias(3499, 1)
+    half = stats.t.ppf(0.975, dof) * np.sqrt(np.exp(scale) * sigma.item() / 3500)
+    assert mv.confidence_region(chains).volume == pytest.approx(2 * half, rel=1e-8)
