@@ -55,12 +55,12 @@ print(mv.summary(noncentred).round(3).to_string())
 # ``z`` is only a device for the sampler, so leave it out. First the centred form:
 
 of_interest = ["mu", "tau", "theta"]
-print(mv.stopping_rule(centred, var_names=of_interest))
+print(mv.stopping_rule(centred, var_names=of_interest, eps=0.1))
 
 # %%
 # The non-centred form gets more from the same number of draws. Compare the "Slowest" lines.
 
-print(mv.stopping_rule(noncentred, var_names=of_interest))
+print(mv.stopping_rule(noncentred, var_names=of_interest, eps=0.1))
 
 # %%
 # Where the centred form is slow
@@ -72,11 +72,12 @@ print(mv.stopping_rule(noncentred, var_names=of_interest))
 mv.plot_ess_comparison(centred, var_names=of_interest)
 
 # %%
-# What the rule cannot see
-# ------------------------
+# Why more draws will not help
+# ----------------------------
 # Where ``tau`` is small the centred posterior is a narrow funnel, which NUTS seldom enters. If
-# every chain stays out, the chains agree with each other, and a long enough run can pass the rule
-# and still be biased. Divergences are the warning. The rule does not read them, so check both.
+# every chain stays out, the chains agree with each other, and a long run looks fine but is biased.
+# The sampler's own statistics give it away: divergences, together with a low E-BFMI. A few
+# divergences without that, as the non-centred form may have, do not hold a run back.
 
 for name, idata in {"centred": centred, "non-centred": noncentred}.items():
     divergences = idata.sample_stats["diverging"].sum().item()

@@ -231,14 +231,20 @@ mv.plot_intervals(short, transform=of_interest)
 mv.plot_intervals(long, transform=of_interest)
 
 # %%
-# Conclusion
-# ----------
+# The table for the paper
+# -----------------------
+# Suppose that we want the mean time to failure to within one hour. ``atol`` asks for that, and
+# ``sample_until`` runs NUTS until it holds. The report shows the digits that the run supports.
 
-final = estimates["100,000 steps"]["estimate"]
-mttf, reliability = final["MTTF"], final["R(1500)"]
+with lamp_model():
+    precise = mv.sample_until(transform=of_interest, atol={"MTTF": 1}, chains=4, **SAMPLING)
+table = mv.report(precise, transform=of_interest, atol={"MTTF": 1})
+print(f"\n{table}")
+
+mttf, reliability = table.loc["MTTF"], table.loc["R(1500)"]
 print(
-    f"\nWith 95% probability the mean time to failure is between {mttf['2.5%']:.0f} and "
-    f"{mttf['97.5%']:.0f} hours,\nfar below the maker's {RATED:,}. "
+    f"\nWith 95% probability the mean time to failure is between {mttf['lower']:.0f} and "
+    f"{mttf['upper']:.0f} hours,\nfar below the maker's {RATED:,}. "
     f"About {reliability['mean']:.0%} of lamps last that long."
 )
 

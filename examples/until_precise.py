@@ -52,10 +52,9 @@ mv.plot_ess_evolution(idata)
 # %%
 # What to report
 # --------------
-# ``lower`` and ``upper`` bound the Monte Carlo error of each estimate. They show how many of its
-# digits another run would repeat.
+# Each figure is rounded by its own Monte Carlo error, to the digits that another run would repeat.
 
-print(mv.simultaneous_intervals(idata, var_names="slope").round(3))
+print(mv.report(idata))
 
 if "--show" in sys.argv:
     plt.show()

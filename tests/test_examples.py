@@ -124,3 +124,10 @@ def test_renumbering_the_dishes_moves_only_arviz(dinner):
     assert len(dinner.renumbered) == 24
     assert_allclose(dinner.renumbered["mv.ess"], dinner.per_draw["estimated"].iloc[0], rtol=1e-9)
     assert dinner.renumbered["az.ess"].max() > 2 * dinner.renumbered["az.ess"].min()
+
+
+def test_the_lamps_end_with_the_mean_time_to_failure_to_within_an_hour(lamps):
+    mttf = lamps.table.loc["MTTF"]
+    assert lamps.table.verdict
+    assert 0.4 < mttf["mcse_mean"] < 1 / 1.96
+    assert abs(mttf["mean"] - LAMP_ANSWERS["MTTF", "mean"]) < Z * mttf["mcse_mean"]
