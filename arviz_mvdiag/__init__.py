@@ -8,6 +8,7 @@ from arviz_mvdiag.diagnostics.region import ConfidenceRegion, confidence_region
 from arviz_mvdiag.diagnostics.stopping import stopping_rule
 from arviz_mvdiag.diagnostics.verdict import Verdict
 from arviz_mvdiag.errors import (
+    CheckpointError,
     DrawsError,
     MixingWarning,
     NothingVariesError,
@@ -27,6 +28,7 @@ from arviz_mvdiag.sequential.record import SamplingRecord, sampling_record
 from arviz_mvdiag.sequential.until import sample_until
 
 __all__ = [
+    "CheckpointError",
     "ConfidenceRegion",
     "DrawsError",
     "MixingWarning",

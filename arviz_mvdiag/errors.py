@@ -29,6 +29,10 @@ class NotPositiveDefiniteError(DrawsError):
     """The chosen method gave an estimate that is not a covariance matrix."""
 
 
+class CheckpointError(ValueError):
+    """A folder cannot hold this run, or holds one that this call cannot continue."""
+
+
 class MixingWarning(UserWarning):
     """The chains disagree, so a figure computed from them may mislead."""
 

@@ -101,11 +101,10 @@ def mixed():
 
 @pytest.fixture(autouse=True)
 def nothing_left_behind():
-    loops = pm.sampling.mcmc._sample_many, pm.sampling.mcmc._mp_sample
     yield
     assert multiprocessing.active_children() == []
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    assert loops == (pm.sampling.mcmc._sample_many, pm.sampling.mcmc._mp_sample)
+    assert signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
 
 
 def walk(model, eps=0.2, *, kind=Walk, hook=None, **kwargs):
@@ -238,7 +237,8 @@ def test_max_draws(plain, max_draws):
 def test_max_seconds(plain, monkeypatch):
     steps = []  # the clock: a second for each
     clock = SimpleNamespace(monotonic=lambda: len(steps))
-    monkeypatch.setattr("arviz_mvdiag.sequential.run.time", clock)
+    for module in ("run", "chain"):
+        monkeypatch.setattr(f"arviz_mvdiag.sequential.{module}.time", clock)
     with pytest.warns(RuleNotMetWarning, match="max_seconds"):
         trace = walk(plain, UNREACHABLE, hook=lambda _: steps.append(1), max_seconds=3 * 400)
     record = sampling_record(trace)
@@ -351,7 +351,7 @@ def test_an_error_in_nutpie_keeps_the_draws():
 
 
 def test_a_worker_that_dies_keeps_the_draws(plain):
-    with pytest.raises(RuntimeError, match="exit code 7") as caught:
+    with pytest.raises(RuntimeError, match=r"EXIT\(7\)") as caught:
         walk(plain, UNREACHABLE, hook=lambda step: step.count == 400 and os._exit(7), cores=2)
     assert sizes(caught.value.idata)[1] >= 128
 

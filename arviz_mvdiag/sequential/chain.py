@@ -1,155 +1,158 @@
-"""One chain of a PyMC step method, run a block at a time."""
+"""Advancing a chain of a PyMC step: a state goes in, and draws and the next state come out."""
 
-import io
 import pickle
+import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+import traceback
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pymc as pm
 from numpy.typing import NDArray
-from pymc.step_methods import CompoundStep
-from pymc.util import random_generator_from_state
-from pytensor.compile import Function
-from pytensor.graph import Variable
+from pymc.step_methods.compound import flatten_steps
+
+from arviz_mvdiag.errors import OptionError
+from arviz_mvdiag.sequential.memory import Memory, State
+from arviz_mvdiag.sequential.parts import digest
+from arviz_mvdiag.sequential.step_stats import StatColumns, Stats
+from arviz_mvdiag.sequential.table import Rows
 
 Point = dict[str, NDArray]
-Step = Any  # BlockedStep or CompoundStep, which share no useful base
+Guard = Callable[[], AbstractContextManager[Any]]
 
-BLOCK_SECONDS = 0.1
+# Long beside a round trip to a worker, and short enough that Ctrl-C feels prompt.
+BLOCK_SECONDS = 0.25
+# A large state makes for longer blocks, so that moving it stays a small part of the work.
+BLOCK_PER_RESTORE = 100
+# PyMC 6 tells a step how many draws it will make. A step that cares is refused.
+NOMINAL_DRAWS = 1000
 
 
-@dataclass
+@dataclass(frozen=True)
+class ChainState:
+    """All that decides the draws of a chain after its first `length` iterations."""
+
+    length: int
+    point: Point
+    memory: State
+
+
+@dataclass(frozen=True)
 class Block:
-    """Consecutive draws with their sampler statistics, and the error that cut them short."""
+    """Consecutive draws, and either the state after them or the error that cut them short."""
 
-    draws: list[tuple[Point, list[dict[str, Any]]]] = field(default_factory=list)
+    rows: Rows
+    state: ChainState | None
     error: BaseException | None = None
 
-
-@dataclass
-class Chain:
-    """Makes the same calls on ``step``, in the same order, as ``pm.sample`` does."""
-
-    step: Step
-    point: Point
-    seed: Any  # a generator's state: pickling a generator can lose its seed sequence
-    tune: int
-    max_draws: int
-    length: int = 0
-
-    def run(self, count: int) -> Block:
-        """Make up to ``count`` draws: fewer if they are slow, so that the caller stays in touch."""
-        block = Block()
-        deadline = time.monotonic() + BLOCK_SECONDS
-        try:
-            for _ in range(count):
-                block.draws.append(self._draw())
-                if time.monotonic() > deadline:
-                    break
-        except BaseException as error:
-            block.error = error
-        return block
-
-    def _draw(self) -> tuple[Point, list[dict[str, Any]]]:
-        if self.length == 0:
-            self._begin()
-        if self.length == self.tune:
-            self.step.stop_tuning()
-        moved, stats = self.step.step(self.point)
-        # The trace relies on the order and dtypes of a point, which a custom step may not keep.
-        self.point = {
-            name: np.asarray(moved.get(name, old), old.dtype) for name, old in self.point.items()
-        }
-        self.length += 1
-        # Copies, since a step may write into the same objects next time.
-        return {name: value.copy() for name, value in self.point.items()}, list(map(dict, stats))
-
-    def _begin(self) -> None:
-        self.point = {name: np.array(value) for name, value in self.point.items()}
-        rng = random_generator_from_state(self.seed)
-        if hasattr(self.step, "setup_chain"):
-            self.step.setup_chain(rng, self.tune, self.max_draws)
-        else:  # PyMC 5
-            self.step.set_rng(rng)
-        self.step.tune = bool(self.tune)
-        if hasattr(self.step, "reset_tuning"):
-            self.step.reset_tuning()
-        if hasattr(self.step, "iter_count"):
-            self.step.iter_count = 0
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Block, (self.rows, self.state, self.error and _portable(self.error))
 
 
-class StepState:
-    """A private copy of all that a step remembers, so that chains can share its compiled code.
+class Kernel:
+    """A compiled step. It makes the same calls on it, in the same order, as ``pm.sample`` does.
 
-    PyMC's ``sampling_state`` is not enough: it misses any attribute that a custom step does not
-    declare, and one chain's tuning would leak into the next.
+    `expand` turns a point into the values of the table's `columns`, Deterministics included.
     """
 
-    def __init__(self, step: Step) -> None:
-        self._steps = list(_walk(step))
-        self._attributes = _copy_data([vars(step) for step in self._steps], keep=self._steps)
+    def __init__(
+        self, step: Any, tune: int, expand: Callable[..., Any], columns: list[str]
+    ) -> None:
+        self._step, self._tune, self._expand, self._columns = step, tune, expand, columns
+        self.memory = Memory(step)
+        self.stats = StatColumns(step.stats_dtypes)
+        self._in_use = threading.Lock()  # compiled functions are not safe in threads
 
-    @contextmanager
-    def in_use(self) -> Iterator[None]:
-        """Lend this state to the step."""
-        originals = [vars(step) for step in self._steps]
-        try:
-            self._install(self._attributes)
-            yield
-        finally:
-            self._install(originals)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Kernel, (self._step, self._tune, self._expand, self._columns)
 
-    def _install(self, attributes: list[dict[str, Any]]) -> None:
-        for step, own in zip(self._steps, attributes, strict=True):
-            step.__dict__ = own
+    def begin(self, point: Point, rng: np.random.Generator, seed: int) -> ChainState:
+        """The state before the first draw."""
+        # The seed is for generators that PyMC does not know of, or chains would share their noise.
+        with self.memory.lent(self.memory.read(), seed):
+            if hasattr(self._step, "setup_chain"):
+                self._step.setup_chain(rng, self._tune, NOMINAL_DRAWS)
+            else:  # before PyMC 6.1
+                self._step.set_rng(rng)
+            self._step.tune = bool(self._tune)
+            if hasattr(self._step, "reset_tuning"):
+                self._step.reset_tuning()
+            if hasattr(self._step, "iter_count"):
+                self._step.iter_count = 0
+            return ChainState(0, _copied(point), self.memory.read())
+
+    def refuse_fixed_length(self) -> None:
+        """Refuse a step that plans for its last draw, since that is not known until it is made."""
+        for method in flatten_steps(self._step):
+            setup = getattr(method, "setup_chain", None)
+            if setup is None or setup.__module__.startswith("pymc."):
+                continue
+            plans = set()
+            for draws in (NOMINAL_DRAWS, 2 * NOMINAL_DRAWS):
+                with self.memory.lent(self.memory.read()):
+                    setup(np.random.default_rng(0), self._tune, draws)
+                    plans.add(digest(self.memory.read()))
+            if len(plans) > 1:
+                raise OptionError(
+                    f"{type(method).__name__} cannot be extended: it needs to know the number of "
+                    "draws in advance. Use pm.sample, then stopping_rule."
+                )
+
+    def advance(
+        self, state: ChainState, count: int, seconds: float, guard: Guard = nullcontext
+    ) -> Block:
+        """Make up to `count` draws, inside `guard`: fewer if they are slow or `seconds` pass."""
+        draws: list[tuple[list[NDArray], Stats]] = []
+        with self._in_use:
+            began = time.monotonic()
+            with self.memory.lent(state.memory):
+                restoring = time.monotonic() - began
+                deadline = began + min(seconds, max(BLOCK_SECONDS, BLOCK_PER_RESTORE * restoring))
+                point = _copied(state.point)
+                try:
+                    with guard():
+                        for length in range(state.length, state.length + count):
+                            point, stats = self._draw(point, length)
+                            # Copies, since the same objects may be written to next time.
+                            values = list(map(np.array, self._expand(*point.values())))
+                            draws.append((values, list(map(dict, stats))))
+                            if time.monotonic() > deadline:
+                                break
+                    after = ChainState(
+                        state.length + len(draws), _copied(point), self.memory.read()
+                    )
+                except BaseException as error:
+                    return Block(self._rows(draws), None, error)
+        return Block(self._rows(draws), after)
+
+    def _draw(self, point: Point, length: int) -> tuple[Point, Stats]:
+        if length == self._tune:
+            self._step.stop_tuning()
+        moved, stats = self._step.step(point)
+        # `expand` relies on the order and dtypes of a point, which a custom step may not keep.
+        kept = {name: np.asarray(moved.get(name, old), old.dtype) for name, old in point.items()}
+        return kept, stats
+
+    def _rows(self, draws: list[tuple[list[NDArray], Stats]]) -> Rows:
+        if not draws:
+            return {}
+        values, stats = zip(*draws, strict=True)
+        columns = map(np.array, zip(*values, strict=True))
+        return dict(zip(self._columns, columns, strict=True)) | self.stats.rows(list(stats))
 
 
-def compile_ahead(step: Step, point: Point) -> None:
-    """Take a throwaway step, or Numba would compile on first use in every process."""
-    for part in _walk(step):
-        # A custom step may have side effects, and is left alone.
-        if type(part).__module__.startswith("pymc.") and not isinstance(part, CompoundStep):
-            with StepState(part).in_use():
-                part.step({name: np.array(value) for name, value in point.items()})
+def _copied(point: Point) -> Point:
+    return {name: np.array(value) for name, value in point.items()}
 
 
-def _walk(step: Step) -> Iterator[Step]:
-    yield step
-    if isinstance(step, CompoundStep):
-        for method in step.methods:
-            yield from _walk(method)
-
-
-def _copy_data(value: Any, keep: list[Any]) -> Any:
-    """A deep copy that shares code, models, generators, and whatever cannot be copied."""
-    # A copied generator would give every chain the same numbers.
-    shared_types = (type, Function, Variable, pm.Model, np.random.Generator, np.random.RandomState)
-    shared = {id(item): item for item in keep}
-
-    class Writer(pickle.Pickler):
-        def persistent_id(self, item: Any) -> int | None:
-            if id(item) in shared or isinstance(item, shared_types) or not _can_copy(item):
-                shared[id(item)] = item
-                return id(item)
-            return None
-
-    class Reader(pickle.Unpickler):
-        def persistent_load(self, key: int) -> Any:
-            return shared[key]
-
-    stream = io.BytesIO()
-    Writer(stream, protocol=4).dump(value)
-    stream.seek(0)
-    return Reader(stream).load()
-
-
-def _can_copy(item: Any) -> bool:
+def _portable(error: BaseException) -> BaseException:
+    """The error in a form that survives pickling, with its traceback as a note."""
+    note = "In the worker:\n" + "".join(traceback.format_exception(error))
     try:
-        # A string here is the name of a global.
-        return not isinstance(item.__reduce_ex__(4), str)
+        error = pickle.loads(pickle.dumps(error))
     except Exception:
-        return False
+        error = RuntimeError(f"{type(error).__name__}: {error}")
+    error.add_note(note)
+    return error

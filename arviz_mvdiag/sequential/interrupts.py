@@ -1,43 +1,52 @@
-"""Ctrl-C that stops sampling, but cannot break the work of saving the draws."""
+"""Signals that stop sampling, but cannot break the work of keeping the draws."""
 
 import signal
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 
 class Interrupts:
-    """Raises KeyboardInterrupt once while ``armed``. At other times Ctrl-C is only noted."""
+    """Notes Ctrl-C and SIGTERM. They raise KeyboardInterrupt only where that is `allowed`."""
 
     def __init__(self) -> None:
-        self.armed = True
-        # Compiled code can swallow the exception, or turn it into another.
-        self.seen = False
+        self.seen: set[int] = set()
+        self._armed = False
+
+    @property
+    def terminated(self) -> bool:
+        return signal.SIGTERM in self.seen
 
     @contextmanager
-    def handled(self) -> Iterator[None]:
-        """Take over Ctrl-C, unless this thread cannot or the program has its own handler."""
-        in_main_thread = threading.current_thread() is threading.main_thread()
-        if not in_main_thread or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+    def handled(self, sigterm: bool) -> Iterator[None]:
+        """Take over Ctrl-C, unless the program has its own handler, and SIGTERM if asked to."""
+        taken = []
+        if threading.current_thread() is threading.main_thread():  # no other may
+            if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+                taken.append(signal.SIGINT)
+            if sigterm and signal.getsignal(signal.SIGTERM) not in (signal.SIG_IGN, None):
+                taken.append(signal.SIGTERM)
+        with ExitStack() as restore:
+            for number in taken:
+                restore.callback(signal.signal, number, signal.signal(number, self._on_signal))
             yield
-            return
-        signal.signal(signal.SIGINT, self._on_signal)
-        try:
-            yield
-        finally:
-            signal.signal(signal.SIGINT, signal.default_int_handler)
 
     @contextmanager
     def allowed(self) -> Iterator[None]:
-        """Let one Ctrl-C through."""
+        """Let one signal through, to code that may be slow and is safe to abandon."""
         try:
-            self.armed = True
+            self._armed = True
             yield
+        except Exception as error:
+            if self._armed:
+                raise
+            # Compiled code can turn the exception into another.
+            raise KeyboardInterrupt from error
         finally:
-            self.armed = False
+            self._armed = False
 
-    def _on_signal(self, *_: object) -> None:
-        self.seen = True
-        if self.armed:
-            self.armed = False
+    def _on_signal(self, number: int, _: object) -> None:
+        self.seen.add(number)
+        if self._armed:
+            self._armed = False
             raise KeyboardInterrupt

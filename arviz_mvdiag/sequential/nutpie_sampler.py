@@ -1,23 +1,29 @@
 """nutpie, run in the background and read as it goes."""
 
-import os
+import json
+import math
 import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import nutpie
 import pyarrow
+import xarray as xr
 from numpy.typing import NDArray
 from pymc.stats.convergence import log_warnings, warn_divergences
 
-from arviz_mvdiag.sequential.sampler import Sampler, Trace
+from arviz_mvdiag.sequential.arguments import Arguments
+from arviz_mvdiag.sequential.nutpie_setup import add_model_data, compile_for_nutpie
+from arviz_mvdiag.sequential.sampler import DRAWN_GROUPS, Idata, Sampler
+from arviz_mvdiag.sequential.table import Rows, column_name
 
-SHORTEST_WAIT = 0.02
-SHARE_OF_FORECAST = 0.8
+SETTINGS = "inference_library_settings"
+# A wait aims short of the forecast, since draws past the next check may be wasted.
+SHORTEST_WAIT = 0.01
+SHARE_OF_FORECAST = 0.9
 REFRESH_SECONDS = 0.2
 # Every look copies the whole trace, so looks are spaced by a multiple of their cost.
 WAIT_PER_LOOK = 20
@@ -26,6 +32,8 @@ WAIT_PER_LOOK = 20
 STALL_SECONDS = 5
 STALL_DRAWS = 5000
 FAILED = "A nutpie chain failed, and printed why to stderr."
+# A look copies what nutpie has reserved, and its threads, the table and the checks need as much.
+ROOM_PER_RESERVED = 3
 
 
 @contextmanager
@@ -40,107 +48,163 @@ def _panics_as_errors() -> Iterator[None]:
 
 
 class NutpieSampler(Sampler):
-    """Takes the arguments of ``nutpie.sample``. Its chains run past each check, and are cut back.
+    """One background job, which runs past each check and is paused while that is made.
 
-    nutpie's public ``inspect`` converts the whole trace on every call and pads short chains with
-    values that look like draws, so this reads the Arrow tables underneath it.
+    nutpie's own conversion copies the whole trace and pads short chains with values that look
+    like draws, so this asks for its Arrow tables. It cannot restore a chain: after a checkpoint,
+    a new job tunes afresh and its draws are appended.
     """
 
-    def __init__(self, compiled: Any, **settings: Any) -> None:
-        self._compiled = compiled
-        self._chains = settings["chains"]
-        # With fewer threads than chains, the later chains would never start.
-        self._settings = settings | {"cores": self._chains, "blocking": False}
-        self._settings.pop("progress_callback", None)
+    name = "nutpie"
+
+    def __init__(self, arguments: Arguments) -> None:
+        self._compiled, self._settings = compile_for_nutpie(arguments)
+        with warnings.catch_warnings(action="ignore"), _panics_as_errors():
+            # ArviZ remarks on so short a trace.
+            preview = self._start(draws=1, return_raw_trace=False).abort()
+            brief = self._start(draws=1, tune=1, maxdepth=1, chains=1).wait()
+        add_model_data(preview, arguments.model)
+        (values,), (stats,) = brief.get_arrow_trace()
+        self._reserved = [math.prod(_shape(column)) for column in (*values.columns, *stats.columns)]
+        self._wanted = [
+            (group, name) for group in DRAWN_GROUPS if group in preview for name in preview[group]
+        ]
+        tune = self._settings["tune"]
+        if tune is None:  # PyMC 6 leaves the default to nutpie
+            tune = json.loads(preview["sample_stats"].attrs[SETTINGS])["settings"]["num_tune"]
+        example = self._rows(values, stats, 0, 1)
+        super().__init__(preview, example, arguments.chains, tune, "warmup_posterior" in preview)
+
         self._job: Any = None
-        self._tables: list[Any] = []
-        self._stats: list[Any] = []
+        self._tables: list[tuple[Any, Any]] = []
+        self._earlier = self._max_draws = 0
         self._seconds_run = self._look_seconds = 0.0
         self._last_move = (0, 0, 0.0)  # the shortest chain, the longest, and the seconds run
-        brief = {"draws": 1, "tune": 1, "maxdepth": 1, "save_warmup": False, "progress_bar": False}
-        with warnings.catch_warnings(action="ignore"):  # ArviZ remarks on so short a trace
-            preview = nutpie.sample(compiled, chains=self._chains, seed=settings["seed"], **brief)
-        super().__init__(preview)
 
-    @property
-    def iterations(self) -> int:
-        return min((table.num_rows for table in self._tables), default=0)
-
-    @property
-    def capacity(self) -> float:
+    def allow(self, max_draws: int) -> int:
         # nutpie reserves room for every draw, and aborts the interpreter if it is refused.
-        return _physical_memory() // 4 // self.bytes_per_draw
-
-    def start(self, max_draws: int) -> None:
-        self._job = nutpie.sample(self._compiled, **self._settings | {"draws": max_draws})
-        self.tune = self._settings["tune"]
-        if self.tune is None:  # PyMC 6 leaves the default to nutpie
-            self.tune = self._job._settings.as_dict()["settings"]["num_tune"]
+        self._earlier = self.draws
+        new = max_draws - self._earlier
+        while new > 1 and not self._can_reserve(self.tune + new):
+            new = new * 3 // 4
+        self._max_draws = self._earlier + new
+        return self._max_draws
 
     @_panics_as_errors()
     def advance(self, draws: int, seconds: float) -> None:
-        self._job.resume()
-        remaining = self.tune + draws - self.iterations
-        forecast = remaining * self._seconds_run / max(self.iterations, 1)
-        longest = max(REFRESH_SECONDS, WAIT_PER_LOOK * self._look_seconds)
-        wait = max(SHORTEST_WAIT, min(SHARE_OF_FORECAST * forecast, longest, seconds))
-        time.sleep(wait)
-        self._look()
-        self._seconds_run += wait + self._look_seconds
-        self._check_all_move()
-        if self.draws >= draws:
-            self._job.pause()
-        else:
+        if self._job is None:
+            seed = self._settings["seed"]
+            if self._earlier:  # the same seed would repeat the earlier draws
+                seed = int(np.random.SeedSequence([seed, self._earlier]).generate_state(1)[0])
+            self._job = self._start(draws=self._max_draws - self._earlier, seed=seed)
+        goal = self.tune + draws - self._earlier
+        if self._made < goal:
+            self._job.resume()
+            forecast = (goal - self._made) * self._seconds_run / max(self._made, 1)
+            longest = max(REFRESH_SECONDS, WAIT_PER_LOOK * self._look_seconds)
+            wait = max(SHORTEST_WAIT, min(SHARE_OF_FORECAST * forecast, longest, seconds))
+            time.sleep(wait)
+            self._look()
+            self._seconds_run += wait + self._look_seconds
+            if self._made >= goal:
+                self._job.pause()
+        self._copy_to_table(min(goal, self._made))
+        if self._made < goal:
+            self._check_all_move()
             # Waiting raises a chain's error but discards the draws, so it comes after the look.
             with suppress(TimeoutError):
-                self._job._sampler.wait(0.001)
+                self._keep(self._job.wait(timeout=0.001))
+
+    def gather(self) -> None:
+        if self._job is not None:
+            with suppress(Exception), _panics_as_errors():  # it fails once a chain has
                 self._look()
+            self._copy_to_table(self._made)
 
     def stop(self) -> None:
-        if self._job is None:
-            return
-        for action in (self._look, self._job.cancel):
-            with suppress(Exception), _panics_as_errors():  # both fail once a chain has
-                action()
+        if self._job is not None:
+            with suppress(Exception), _panics_as_errors():  # it fails once a chain has
+                self._job.cancel()
+        self._job, self._tables = None, []
 
-    def values(self, name: str, draws: int) -> NDArray:
-        shape = (draws, *self.template[name].shape[2:])
-        chains = []
-        for table in self._tables:
-            column = pyarrow.array(table.column(name)).slice(self.tune, draws)
-            flat = column.flatten() if hasattr(column, "flatten") else column
-            chains.append(flat.to_numpy(zero_copy_only=False).reshape(shape))
-        return np.stack(chains)
-
-    def hand_back(self, draws: int) -> Trace:
-        length = self.tune + draws
-        cut = [[table.slice(0, length) for table in kind] for kind in (self._tables, self._stats)]
-        return self._job._extract(
-            SimpleNamespace(
-                is_zarr=lambda: False, is_arrow=lambda: True, get_arrow_trace=lambda: cut
-            )
-        )
-
-    def log_warnings(self, trace: Trace) -> None:
+    def log_warnings(self, trace: Idata) -> None:
         log_warnings(warn_divergences(trace))
 
-    def _check_all_move(self) -> None:
-        longest = max((table.num_rows for table in self._tables), default=0)
-        shortest_then, longest_then, then = self._last_move
-        if self.iterations > shortest_then:
-            self._last_move = (self.iterations, longest, self._seconds_run)
-        elif longest - longest_then > STALL_DRAWS and self._seconds_run - then > STALL_SECONDS:
-            raise RuntimeError(FAILED)
+    @property
+    def _made(self) -> int:
+        """The iterations of the job's shortest chain, at the last look."""
+        return min((values.num_rows for values, _ in self._tables), default=0)
+
+    def _start(self, **changes: Any) -> Any:
+        settings = self._settings | {"blocking": False, "return_raw_trace": True} | changes
+        return nutpie.sample(self._compiled, **settings)
+
+    def _can_reserve(self, iterations: int) -> bool:
+        """Ask for address space in the pieces that nutpie will. No page of it is touched."""
+        copies = ROOM_PER_RESERVED * len(self.table.lengths)
+        try:
+            return bool([np.empty((iterations, width)) for width in self._reserved * copies])
+        except (MemoryError, ValueError):
+            return False
 
     def _look(self) -> None:
         began = time.monotonic()
-        tables, stats = self._job._sampler.inspect().get_arrow_trace()
-        if len(tables) == self._chains:  # a chain that has failed is left out
-            self._tables, self._stats = tables, stats
+        self._keep(self._job.inspect())
         self._look_seconds = time.monotonic() - began
 
+    def _keep(self, raw: Any) -> None:
+        tables = list(zip(*raw.get_arrow_trace(), strict=True))
+        if len(tables) == len(self.table.lengths):  # a chain that has failed is left out
+            self._tables = tables
 
-def _physical_memory() -> int:
-    if not hasattr(os, "sysconf"):  # Windows
-        return 16 * 2**30
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    def _copy_to_table(self, stop: int) -> None:
+        """Copy the job's iterations up to `stop`, but not its tuning if it follows other draws."""
+        start = self.iterations - self._earlier
+        if stop <= start:
+            return
+        if self._earlier and self._earlier not in self.retuned:
+            self.retuned.append(self._earlier)
+        for chain, tables in enumerate(self._tables):
+            self.table.write(chain, self._earlier + start, self._rows(*tables, start, stop))
+
+    def _rows(self, values: Any, stats: Any, start: int, stop: int) -> Rows:
+        return {
+            column_name(group, name): _to_numpy(
+                (stats if group == "sample_stats" else values).column(name), start, stop
+            )
+            for group, name in self._wanted
+        }
+
+    def _check_all_move(self) -> None:
+        longest = max((values.num_rows for values, _ in self._tables), default=0)
+        shortest_then, longest_then, then = self._last_move
+        if self._made > shortest_then:
+            self._last_move = (self._made, longest, self._seconds_run)
+        elif longest - longest_then > STALL_DRAWS and self._seconds_run - then > STALL_SECONDS:
+            raise RuntimeError(FAILED)
+
+    def _finished(self, groups: dict[str, xr.Dataset]) -> dict[str, xr.Dataset]:
+        attrs = groups["sample_stats"].attrs
+        if SETTINGS in attrs:  # they are the preview's
+            described = json.loads(attrs[SETTINGS])
+            described["settings"]["num_draws"] = groups["posterior"].sizes["draw"]
+            attrs[SETTINGS] = json.dumps(described)
+        return groups
+
+
+def _shape(column: Any) -> list[int]:
+    return [int(size) for size in column.field.metadata.get(b"shape", b"").split(b",") if size]
+
+
+def _to_numpy(column: Any, start: int, stop: int) -> NDArray:
+    """Some rows of an Arrow column. Missing ones are NaN, None or zero, as nutpie leaves them."""
+    rows, shape = pyarrow.array(column).slice(start, stop - start), _shape(column)
+    present = rows.drop_null()
+    flat = present.flatten() if hasattr(present, "flatten") else present
+    values = flat.to_numpy(zero_copy_only=False).reshape(len(present), *shape)
+    if len(present) == len(rows):
+        return values
+    missing = {"f": np.nan, "O": None}.get(values.dtype.kind, 0)
+    filled = np.full((len(rows), *shape), missing, values.dtype)
+    filled[rows.is_valid().to_numpy(zero_copy_only=False)] = values
+    return filled

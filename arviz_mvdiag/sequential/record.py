@@ -5,19 +5,23 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
 from arviz_mvdiag.diagnostics.verdict import Verdict
 from arviz_mvdiag.errors import DrawsError
 from arviz_mvdiag.sequential.schedule import Check
+from arviz_mvdiag.wording import listing
 
 ATTRIBUTE = "sample_until"
 FORMAT = 1
 ESTIMATES = ("ess", "min_ess", "p", "achieved_eps")
 COLUMNS = ("draws", "stop", *ESTIMATES, "draws_needed")
 
-Ending = Literal["rule_met", "max_draws", "max_seconds", "not_mixing", "interrupted", "error"]
+Ending = Literal[
+    "rule_met", "max_draws", "max_seconds", "not_mixing", "interrupted", "error", "running"
+]
 
 ENDINGS: dict[Ending, str] = {
     "rule_met": "the stopping rule was met",
@@ -26,6 +30,7 @@ ENDINGS: dict[Ending, str] = {
     "not_mixing": "the chains are not mixing",
     "interrupted": "it was interrupted",
     "error": "of an error",
+    "running": "this save was made while it went on",
 }
 
 
@@ -37,7 +42,7 @@ class SamplingRecord:
     ----------
     ended : str
         ``"rule_met"``, ``"max_draws"``, ``"max_seconds"``, ``"not_mixing"``, ``"interrupted"``
-        or ``"error"``.
+        or ``"error"``. In a checkpoint whose run goes on, or was killed, it is ``"running"``.
     draws : int
         The draws per chain that were returned.
     reasons : tuple of str
@@ -47,6 +52,8 @@ class SamplingRecord:
     history : pandas.DataFrame
         A row per check: ``draws`` per chain, ``stop``, ``ess``, ``min_ess``, ``p``,
         ``achieved_eps`` and ``draws_needed``.
+    retuned : tuple of int
+        The draws per chain after which nutpie was resumed, and so had to tune again.
     """
 
     ended: Ending
@@ -54,32 +61,36 @@ class SamplingRecord:
     reasons: tuple[str, ...]
     verdict: Verdict | None
     history: pd.DataFrame
+    retuned: tuple[int, ...] = ()
 
     def __bool__(self) -> bool:
         return self.verdict is not None and self.verdict.stop
 
     def __repr__(self) -> str:
         details = "\n".join(self.reasons) if self.verdict is None else str(self.verdict)
+        if self.retuned:
+            details += f"\nThe sampler tuned again after {listing(self.retuned)} draws."
         ending = ENDINGS[self.ended]
         return f"Sampling ended at {self.draws:,} draws per chain because {ending}.\n{details}"
 
 
-def store_record(trace: Any, ended: Ending, draws: int, checks: Sequence[Check]) -> None:
-    """Write the record as JSON text, which every file format can hold as an attribute."""
+def record_text(ended: Ending, draws: int, checks: Sequence[Check], retuned: Sequence[int]) -> str:
+    """The record as JSON text, which every file format can hold as an attribute."""
     last = checks[-1] if checks else Check(0, None, ("No draws after tuning were checked.",))
     record = {
         "format": FORMAT,
         "ended": ended,
         "draws": draws,
         "reasons": last.reasons,
-        "verdict": None if last.verdict is None else asdict(last.verdict),
+        "verdict": None if last.verdict is None else _verdict_to_json(last.verdict),
         "history": [
             {"draws": check.draws, "stop": check.stop, "draws_needed": check.draws_needed}
             | {name: getattr(check.verdict, name, None) for name in ESTIMATES}
             for check in checks
         ],
+        "retuned": retuned,
     }
-    trace["posterior"].attrs[ATTRIBUTE] = json.dumps(record)
+    return json.dumps(record, default=_plain_number)
 
 
 def sampling_record(trace: Any) -> SamplingRecord:
@@ -104,14 +115,38 @@ def sampling_record(trace: Any) -> SamplingRecord:
     attrs = (trace["posterior"] if has_groups else trace).attrs
     if ATTRIBUTE not in attrs:
         raise DrawsError("This trace has no record of sample_until. Use stopping_rule to judge it.")
-    record = json.loads(attrs[ATTRIBUTE])
-    if record["format"] != FORMAT:
-        raise DrawsError(f"The record has format {record['format']}. Upgrade arviz_mvdiag.")
-    fields = record["verdict"]
-    return SamplingRecord(
-        ended=record["ended"],
-        draws=record["draws"],
-        reasons=tuple(record["reasons"]),
-        verdict=fields and Verdict(**fields | {"reasons": tuple(fields["reasons"])}),
-        history=pd.DataFrame(record["history"], columns=list(COLUMNS)),
+    try:
+        fields = json.loads(attrs[ATTRIBUTE])
+        if (written := fields["format"]) == FORMAT:
+            return _from_json(fields)
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise DrawsError(
+            "This trace's record of sample_until is damaged. Use stopping_rule to judge it."
+        ) from error
+    raise DrawsError(f"The record has format {written}. Upgrade arviz_mvdiag.")
+
+
+def _from_json(fields: dict[str, Any]) -> SamplingRecord:
+    record = SamplingRecord(
+        ended=fields["ended"],
+        draws=fields["draws"],
+        reasons=tuple(fields["reasons"]),
+        verdict=None if fields["verdict"] is None else _verdict_from_json(fields["verdict"]),
+        history=pd.DataFrame(fields["history"], columns=list(COLUMNS)),
+        retuned=tuple(fields.get("retuned", ())),
     )
+    repr(record)  # fails here, and not in the caller's hands, on a value of the wrong kind
+    return record
+
+
+def _verdict_to_json(verdict: Verdict) -> dict[str, Any]:
+    return asdict(verdict)
+
+
+def _verdict_from_json(fields: Any) -> Verdict:
+    return Verdict(**fields | {"reasons": tuple(fields["reasons"])})
+
+
+def _plain_number(number: Any) -> Any:
+    """Options such as eps come back in the verdict as they were given: as np.float32, say."""
+    return number.item() if isinstance(number, np.generic) else float(number)

@@ -1,4 +1,4 @@
-"""The loop: extend, check, and end for one of a few reasons."""
+"""The loop: extend, check, save, and end for one of a few reasons."""
 
 import math
 import time
@@ -7,14 +7,15 @@ from dataclasses import dataclass, field
 
 from threadpoolctl import ThreadpoolController
 
+from arviz_mvdiag.sequential.checkpoint import Checkpoint
 from arviz_mvdiag.sequential.interrupts import Interrupts
 from arviz_mvdiag.sequential.progress import Bar, Status
-from arviz_mvdiag.sequential.record import Ending
+from arviz_mvdiag.sequential.record import Ending, record_text
 from arviz_mvdiag.sequential.rule import Rule
 from arviz_mvdiag.sequential.sampler import Sampler
 from arviz_mvdiag.sequential.schedule import Check, is_hopeless, next_length
 
-# The default max_draws. Checking and building the trace each need a few copies of the draws.
+# The default max_draws. Checking and saving each need a few copies of the draws.
 MEMORY_BUDGET = 2**30
 FEWEST_DRAWS = 1000
 MOST_DRAWS = 1_000_000
@@ -27,84 +28,116 @@ def default_max_draws(bytes_per_draw: int) -> int:
 
 @dataclass
 class Run:
-    """One run of a sampler against a rule, and how it went."""
+    """One run of a sampler against a rule, and how it went.
 
+    A resumed run makes its checks from the start again, on the saved draws. It so comes to
+    check and stop where an unbroken run under the present rule would.
+    """
+
+    sampler: Sampler
     rule: Rule
-    requested_max_draws: int | None
+    max_draws: int
     max_seconds: float
+    checkpoint: Checkpoint | None
     bar: Bar
+    interrupts: Interrupts
 
-    interrupts: Interrupts = field(default_factory=Interrupts, init=False)
     checks: list[Check] = field(default_factory=list, init=False)
-    ended: Ending = field(default="interrupted", init=False)
+    ended: Ending = field(default="running", init=False)
     error: BaseException | None = field(default=None, init=False)
-    draws: int = field(default=0, init=False)
     _deadline: float = field(default=math.inf, init=False)
     _blas: ThreadpoolController = field(default_factory=ThreadpoolController, init=False)
 
-    def drive(self, sampler: Sampler) -> int:
-        """Sample to the end and return the draws to keep. An error is kept, not raised."""
-        self.rule.rehearse(sampler)
-        self.sampler = sampler
-        wanted = self.requested_max_draws or default_max_draws(sampler.bytes_per_draw)
-        self.max_draws = int(min(wanted, sampler.capacity))
-        try:
-            self._attempt(self._sample)
-            sampler.stop()
-            self._settle()
-        finally:
-            self.bar.close(self._status(self.draws))
-        return self.draws
+    def drive(self) -> None:
+        """Sample to the end. Once there may be draws to keep, an error is kept, not raised."""
+        if self.checkpoint is not None and self.checkpoint.saved is None:
+            self._save()  # what cannot be saved fails now, rather than after tuning
+        self._attempt(self._sample)
+        if self.ended in ("max_seconds", "interrupted", "error"):
+            self._attempt(self.sampler.gather)
+        self._attempt(self.sampler.stop)
+        if not (self._is_judged or self.error or self.interrupts.terminated):
+            self._attempt(lambda: self.checks.append(self._check(self.sampler.draws)))
+        self._attempt(self._save)
+        self._attempt(lambda: self.bar.close(self._status()))
+
+    def record(self) -> str:
+        """How the run has gone so far."""
+        return record_text(self.ended, self.sampler.draws, self.checks, self.sampler.retuned)
+
+    @property
+    def _is_judged(self) -> bool:
+        return self.sampler.draws == (self.checks[-1].draws if self.checks else 0)
 
     def _attempt(self, work: Callable[[], None]) -> None:
         try:
-            with self.interrupts.allowed():
-                work()
+            work()
+        except KeyboardInterrupt:
+            self.ended = "error" if self.error else "interrupted"
         except BaseException as error:
-            if self.interrupts.seen or isinstance(error, KeyboardInterrupt):
-                self.ended = "interrupted"
-            else:
-                self.ended, self.error = "error", error
+            self.ended, self.error = "error", self.error or error
 
     def _sample(self) -> None:
-        self.sampler.start(self.max_draws)
-        self._deadline = time.monotonic() + self.max_seconds
-        while (ending := self._extend_and_check()) is None:
-            pass
-        self.ended = ending
+        saved = self.sampler.draws
+        limit = saved if self._was_enough() else max(self.max_draws, saved)
+        self.max_draws = self.sampler.allow(limit)
+        length = min(next_length([]), self.max_draws)
+        while self._extend(length):
+            self.checks.append(self._check(length))
+            ending = self._ending()
+            if ending is None:
+                length = min(next_length(self.checks), self.max_draws)
+            elif length < saved:  # saved draws are never given up
+                length = saved
+            else:
+                self.ended = ending
+                return
 
-    def _extend_and_check(self) -> Ending | None:
-        length = min(next_length(self.checks), self.max_draws)
-        while self.sampler.draws < length:
-            self.bar.show(self._status(self.sampler.draws))
-            if self.interrupts.seen:
-                return "interrupted"
-            if (seconds := self._deadline - time.monotonic()) <= 0:
-                return "max_seconds"
-            self.sampler.advance(length, seconds)
-        self._check(length)
+    def _was_enough(self) -> bool:
+        """Whether the rule holds on saved draws that may end between two scheduled checks."""
+        saved = self.checkpoint and self.checkpoint.saved
+        draws = self.sampler.draws
+        return bool(saved and saved.judged and draws and self._check(draws).stop)
+
+    def _extend(self, length: int) -> bool:
+        """Bring every chain to this length, unless a signal or the clock ends the run first."""
+        while not self.interrupts.seen:
+            if self.sampler.draws >= length:
+                return True
+            self.bar.show(self._status())
+            began = time.monotonic()
+            self._deadline = min(self._deadline, began + self.max_seconds)
+            if began >= self._deadline:
+                self.ended = "max_seconds"
+                return False
+            before = list(self.sampler.table.lengths)
+            try:
+                self.sampler.advance(length, self._deadline - began)
+            finally:
+                self.sampler.seconds += time.monotonic() - began
+            if self.checkpoint and self.checkpoint.is_due and self.sampler.table.lengths != before:
+                self._save()
+        self.ended = "interrupted"
+        return False
+
+    def _check(self, draws: int) -> Check:
+        # On matrices this small, BLAS threads lose more in waiting for a core than they gain.
+        with self._blas.limit(limits=1, user_api="blas"), self.interrupts.allowed():
+            return self.rule.check(self.sampler, draws)
+
+    def _ending(self) -> Ending | None:
         if self.checks[-1].stop:
             return "rule_met"
         if is_hopeless(self.checks):
             return "not_mixing"
-        return "max_draws" if length == self.max_draws else None
+        return "max_draws" if self.checks[-1].draws == self.max_draws else None
 
-    def _check(self, draws: int) -> None:
-        # On matrices this small, BLAS threads lose more in waiting for a core than they gain.
-        with self._blas.limit(limits=1, user_api="blas"):
-            self.checks.append(self.rule.check(self.sampler, draws))
+    def _save(self) -> None:
+        if self.checkpoint is not None:
+            self.checkpoint.save(self.sampler, self.record(), self._is_judged)
 
-    def _settle(self) -> None:
-        """Fix the length of the trace, and see that the last check describes it."""
-        checked = self.checks[-1].draws if self.checks else 0
-        # The sampler may have run past the check that ended the run.
-        on_schedule = self.ended in ("rule_met", "not_mixing", "max_draws")
-        self.draws = checked if on_schedule else self.sampler.draws
-        if self.draws > checked and self.error is None:
-            self._attempt(lambda: self._check(self.draws))
-
-    def _status(self, draws: int) -> Status:
-        check = self.checks[-1] if self.checks else None
+    def _status(self) -> Status:
+        check, draws = self.checks[-1] if self.checks else None, self.sampler.draws
         seconds = self._deadline - time.monotonic()
         if self.sampler.iterations < self.sampler.tune:
             return Status(True, self.sampler.iterations, self.sampler.tune, seconds, check)

@@ -1,148 +1,196 @@
 """PyMC's own step methods, extended block by block."""
 
+import time
 import warnings
-from collections.abc import Callable
+from concurrent.futures import Executor
+from contextlib import ExitStack, nullcontext, suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pymc as pm
+import xarray as xr
 from numpy.typing import NDArray
 from pymc.backends.base import MultiTrace
-from pymc.sampling.parallel import Draw
+from pymc.backends.ndarray import NDArray as ChainTrace
+from pymc.sampling.mcmc import setup_cores_blas_cores
 from pymc.stats.convergence import log_warning_stats, log_warnings, run_convergence_checks
-from pymc.util import get_state_from_generator
 
-from arviz_mvdiag.diagnostics.verdict import Verdict
-from arviz_mvdiag.sequential.chain import Block, Chain, Point, Step, compile_ahead
-from arviz_mvdiag.sequential.pools import LocalPool, ProcessPool
-from arviz_mvdiag.sequential.sampler import Sampler, Trace
+from arviz_mvdiag.sequential.arguments import Arguments
+from arviz_mvdiag.sequential.callbacks import Callback
+from arviz_mvdiag.sequential.chain import Block, ChainState, Kernel, Point
+from arviz_mvdiag.sequential.interrupts import Interrupts
+from arviz_mvdiag.sequential.local_pool import local_pool, process_context
+from arviz_mvdiag.sequential.parts import is_plain
+from arviz_mvdiag.sequential.sampler import Idata, Sampler
+from arviz_mvdiag.sequential.step_setup import build_step
+from arviz_mvdiag.sequential.table import Rows, column_name
+from arviz_mvdiag.sequential.workers import InProcess, OnExecutor
 
 # Blocks are small beside the run, so that the chains are nearly level whenever it is cut short.
-MIN_BLOCK = 16
-BLOCKS_PER_RUN = 20
+MIN_BLOCK = 32
+BLOCKS_PER_RUN = 10
+# How often the loop gets to see to signals, saves and the bar while it waits.
+POLL_SECONDS = 0.1
+# Blocks in progress get this long to come in: several times their length, and little beside
+# the half minute that schedulers leave between SIGTERM and SIGKILL.
+GRACE_SECONDS = 2
+WARNINGS = column_name("sample_stats", "warning")
 
 
 class StepSampler(Sampler):
-    """Takes the arguments of PyMC's sampling loops, and fills ``traces`` as they would."""
+    """Holds the state of every chain, and has workers advance whichever are behind."""
+
+    name = "pymc"
 
     def __init__(
-        self,
-        idata_kwargs: dict[str, Any],
-        *,
-        model: pm.Model,
-        step: Step,
-        start: list[Point],
-        rngs: list[np.random.Generator],
-        traces: list[Any],
-        tune: int,
-        cores: int,
-        callback: Callable[..., None] | None,
-        mp_ctx: Any = None,
-        blas_cores: int | None = None,
-        **_: Any,
+        self, arguments: Arguments, executor: Executor | None, interrupts: Interrupts
     ) -> None:
-        self.tune = tune
-        self._model, self._step, self._starts, self._rngs = model, step, start, rngs
-        self._traces, self._callback = traces, callback
-        self._pool = LocalPool() if mp_ctx is None else ProcessPool(mp_ctx, blas_cores)
-        self._cores = cores
-        self._made = [0] * len(traces)
-        self._idle = set(range(len(traces)))
-        self._goal = 0
-        self._failure: BaseException | None = None
-        super().__init__(self._starting_trace(idata_kwargs))
-
-    @property
-    def iterations(self) -> int:
-        return min(map(len, self._traces))
-
-    def start(self, max_draws: int) -> None:
-        compile_ahead(self._step, self._starts[0])
-        seeds = map(get_state_from_generator, self._rngs)
-        self._pool.open(
-            [
-                Chain(self._step, point, seed, self.tune, max_draws)
-                for point, seed in zip(self._starts, seeds, strict=True)
-            ]
+        self._model, self._interrupts = arguments.model, interrupts
+        self._quiet = arguments["quiet"]
+        context = process_context(arguments["mp_ctx"], can_fork=arguments.linker != "JAXLinker")
+        self._limit_blas, cores, blas_threads = setup_cores_blas_cores(
+            arguments["blas_cores"], arguments.chains, arguments.cores, context
         )
+        with self._limit_blas():
+            step, starts, tune = build_step(arguments)
+        stub = _one_draw(self._model, step, starts[0])
+        columns = [column_name("posterior", name) for name in stub.varnames]
+        self._kernel = kernel = Kernel(step, tune, stub.fn, columns)
+        kernel.refuse_fixed_length()
+        self._states = list(map(kernel.begin, starts, arguments.rngs, arguments.seeds))
+
+        example = dict(zip(columns, map(stub.get_values, stub.varnames), strict=True))
+        example |= kernel.stats.rows([[]])
+        keeps_warmup = not arguments["discard_tuned_samples"]
+        keeps_warmup = arguments.idata_kwargs.get("save_warmup", keeps_warmup)
+        super().__init__(_preview(stub, arguments), example, len(starts), tune, keeps_warmup)
+
+        self._workers: InProcess | OnExecutor
+        if executor is not None:
+            self._workers = OnExecutor(kernel, lambda: nullcontext(executor), len(starts))
+        elif cores > 1:
+            pool = partial(local_pool, context, cores, blas_threads)
+            self._workers = OnExecutor(kernel, pool, cores)
+        else:
+            self._workers = InProcess(kernel, interrupts.allowed)
+        function = arguments["callback"]
+        self._callback = None if function is None else Callback(function, stub, kernel.stats, tune)
+        self._first_new: dict[int, int] = {}
+        self._cleanup = ExitStack()
+        self._failure: BaseException | None = None
+        self._failed_at: dict[int, int] = {}
 
     def advance(self, draws: int, seconds: float) -> None:
-        if self._failure is None:
-            self._goal = self.tune + draws
-        self._order_blocks()
-        blocks = self._pool.collect()
-        for index, block in blocks.items():
-            self._made[index] += len(block.draws)
-            self._idle.add(index)
-            if block.error is not None:
-                # The other chains catch up first, so that no draw before the failure is lost.
-                self._failure = self._failure or block.error
-                self._goal = min(self._goal, self._made[index])
-        self._order_blocks()  # the workers need not wait while their draws are recorded
-        for index, block in blocks.items():
-            self._record(index, block)
-        if self._failure is not None and self._goal <= max(self.iterations, self.tune):
-            raise self._failure
+        if not self._first_new:
+            self._first_new = dict(enumerate(self.table.lengths))
+            self._cleanup.enter_context(self._limit_blas())
+        # After a failure the other chains catch up, so that no draw before it is lost.
+        goal = min([self.tune + draws, *self._failed_at.values()])
+        self._order_blocks(goal, seconds)
+        for chain in self._take(self._workers.collect(min(POLL_SECONDS, seconds))):
+            self._call_back(chain, ending=False)
+        if self._failure is not None:
+            goal = min([self.tune + draws, *self._failed_at.values()])
+            if goal <= max(self.iterations, self.tune) or not isinstance(self._failure, Exception):
+                raise self._failure
+
+    def gather(self) -> None:
+        deadline = time.monotonic() + GRACE_SECONDS
+        while self._workers.busy and (seconds := deadline - time.monotonic()) > 0:
+            self._take(self._workers.collect(seconds))
 
     def stop(self) -> None:
-        self._pool.close()
+        with self._cleanup:
+            self._workers.close()
+        for chain in self._first_new:
+            self._call_back(chain, ending=True)
 
-    def values(self, name: str, draws: int) -> NDArray:
-        kept = slice(self.tune, self.tune + draws)
-        return np.stack([trace.get_values(name)[kept] for trace in self._traces])
-
-    def hand_back(self, draws: int) -> None:
-        # Given chains of unequal length, PyMC would drop the short ones.
-        self._traces[:] = [trace[: self.tune + draws] for trace in self._traces]
-
-    def log_warnings(self, trace: Trace) -> None:
+    def log_warnings(self, trace: Idata) -> None:
         log_warnings(run_convergence_checks(trace, self._model))
 
-    def faults(self, verdict: Verdict, draws: int) -> tuple[str, ...]:
-        # The rule sets constant columns aside, but on the sampler's own scale
-        # no continuous coordinate is constant by design.
-        if "constant" not in verdict.set_aside.values():
-            return ()
-        return tuple(
-            f"The sampler has never moved all or part of {variable.name}."
-            for variable in self._model.free_RVs
-            if _has_frozen_coordinate(self.values(self._model.rvs_to_values[variable].name, draws))
+    def chain_states(self) -> list[Any]:
+        return [vars(state) for state in self._states]
+
+    def resume(self, rows: list[Rows], chain_states: list[Any]) -> None:
+        super().resume(rows, chain_states)
+        self._states = [ChainState(**fields) for fields in chain_states]
+
+    def layout(self) -> Any:
+        parts = self._kernel.memory.parts
+        names = {path: sorted(vars(part)) if is_plain(part) else [] for path, part in parts.items()}
+        return super().layout(), names
+
+    def never_moved(self, draws: int) -> list[str]:
+        def values(variable: Any) -> NDArray:
+            column = column_name("posterior", self._model.rvs_to_values[variable].name)
+            return self.table.columns[column][:, self.tune : self.tune + draws]
+
+        return [free.name for free in self._model.free_RVs if _has_frozen_coordinate(values(free))]
+
+    def _order_blocks(self, goal: int, seconds: float) -> None:
+        """Give each free slot to the shortest chain that is waiting."""
+        busy = self._workers.busy
+        waiting = sorted(
+            (state.length, chain)
+            for chain, state in enumerate(self._states)
+            if chain not in busy and self.table.lengths[chain] < goal
         )
+        for length, chain in waiting[: self._workers.slots - len(busy)]:
+            count = min(max(MIN_BLOCK, length // BLOCKS_PER_RUN), goal - length)
+            self._workers.order(chain, self._states[chain], count, seconds)
 
-    def _order_blocks(self) -> None:
-        """Give each free core to the shortest chain that is waiting."""
-        free_cores = self._cores - (len(self._traces) - len(self._idle))
-        waiting = sorted((self._made[index], index) for index in self._idle)
-        for made, index in waiting[:free_cores]:
-            if made < self._goal:
-                size = max(MIN_BLOCK, made // BLOCKS_PER_RUN)
-                self._idle.remove(index)
-                self._pool.order(index, min(size, self._goal - made))
+    def _take(self, blocks: dict[int, Block]) -> list[int]:
+        for chain, block in blocks.items():
+            # A block that was cut short leaves its draws but no state. They are drawn again,
+            # from the state before them, if the chain is ever extended.
+            if block.rows:
+                self.table.write(chain, self._states[chain].length, block.rows)
+            if block.state is not None:
+                self._states[chain] = block.state
+            else:
+                self._failure = self._failure or block.error
+                self._failed_at[chain] = self.table.lengths[chain]
+            if WARNINGS in block.rows and not self._quiet:
+                log_warning_stats([{"warning": w} for w in block.rows[WARNINGS].flat if w])
+        return list(blocks)
 
-    def _record(self, index: int, block: Block) -> None:
-        trace = self._traces[index]
-        for point, stats in block.draws:
-            position = len(trace)
-            if position == trace.draws:
-                room = max(self._goal, self._made[index]) - position
-                trace.setup(room, index, trace.sampler_vars)
-            tuning = position < self.tune
-            trace.record(point, stats, in_warmup=tuning)
-            log_warning_stats(stats)
-            if self._callback is not None:
-                self._callback(trace=trace, draw=Draw(index, False, position, tuning, stats, point))
+    def _call_back(self, chain: int, ending: bool) -> None:
+        if self._callback is not None:
+            with self._interrupts.allowed():
+                self._callback.show(self.table, chain, self._first_new[chain], ending)
 
-    def _starting_trace(self, idata_kwargs: dict[str, Any]) -> Trace:
-        stubs = [trace[:0] for trace in self._traces]
-        for stub, point in zip(stubs, self._starts, strict=True):
-            stub.setup(1, stub.chain, stub.sampler_vars)
-            stub.record({name: np.asarray(x) for name, x in point.items()}, [], in_warmup=False)
-        # Densities would need another compilation, and add nothing to the labels.
-        skipped = {"log_likelihood": False, "log_prior": False, "save_warmup": False}
-        with warnings.catch_warnings(action="ignore"):  # ArviZ remarks on so short a trace
-            return pm.to_inference_data(
-                MultiTrace(stubs), **{"model": self._model, **idata_kwargs, **skipped}
-            )
+    def _finished(self, groups: dict[str, xr.Dataset]) -> dict[str, xr.Dataset]:
+        return {name: _with_objects_stacked(group) for name, group in groups.items()}
+
+
+def _one_draw(model: pm.Model, step: Any, point: Point) -> ChainTrace:
+    stub = ChainTrace(model=model, test_point=point)
+    stub.setup(1, 0, step.stats_dtypes)
+    stub.record({name: np.asarray(value) for name, value in point.items()}, [], in_warmup=False)
+    return stub
+
+
+def _preview(stub: ChainTrace, arguments: Arguments) -> Idata:
+    # Densities would need another compilation, and add nothing to the labels.
+    skipped = {"log_likelihood": False, "log_prior": False, "save_warmup": False}
+    kwargs = {"model": arguments.model, **arguments.idata_kwargs, **skipped}
+    with warnings.catch_warnings(action="ignore"):  # ArviZ remarks on so short a trace
+        preview = pm.to_inference_data(MultiTrace([stub]), **kwargs)
+    return preview if arguments["keep_warning_stat"] else pm.util.drop_warning_stat(preview)
+
+
+def _with_objects_stacked(group: xr.Dataset) -> xr.Dataset:
+    """As in PyMC, a statistic of dtype object becomes a regular array if its values make one."""
+    for name, variable in group.data_vars.items():
+        if variable.dtype == object and variable.size and variable.shape[2:] == (1,):
+            with suppress(ValueError):
+                stacked = np.stack([np.vstack(list(chain[:, 0])) for chain in variable.values])
+                dim = variable.dims[2]
+                labels = {dim: np.arange(stacked.shape[2])}
+                replacement = xr.DataArray(stacked, labels, variable.dims)
+                group = group.drop_dims([dim]).assign({name: replacement})
+    return group
 
 
 def _has_frozen_coordinate(values: NDArray) -> bool:

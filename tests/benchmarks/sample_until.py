@@ -1,21 +1,24 @@
 """What sample_until costs, and whether stopping spoils the answer.
 
-python -m tests.benchmarks.sample_until [timing | coverage] [--repeats N] [--runs N]
+python -m tests.benchmarks.sample_until [timing | resuming | coverage] [--repeats N] [--runs N]
 """
 
 import argparse
 import logging
 import math
 import multiprocessing
+import tempfile
 import time
 import warnings
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pymc as pm
+from distributed import Client
 from scipy import stats
 
 import arviz_mvdiag as mv
@@ -55,6 +58,8 @@ CASES: dict[str, tuple[Callable[[], pm.Model], Callable[[], dict[str, Any]]]] = 
     "nutpie, 3 parameters": (lambda: regression(3), lambda: {"nuts_sampler": "nutpie"}),
     "nutpie, 100 parameters": (lambda: regression(100), lambda: {"nuts_sampler": "nutpie"}),
 }
+
+RESUMED = [("NUTS, 100 parameters", 0.05), ("NUTS, 100 parameters", 0.02)]
 
 
 def rule_holds(trace: Any, draws: int, eps: float = 0.05) -> bool:
@@ -118,6 +123,30 @@ def timing(repeats: int) -> None:
         )
 
 
+def resuming() -> None:
+    """Whole calls, one seed each, after a short one that fills caches and imports libraries."""
+    print("| Model | Draws | Plain | With a checkpoint | Ratio | File | Called again | On Dask |")
+    print("|---|---|---|---|---|---|---|---|")
+    cluster = {"n_workers": CORES, "threads_per_worker": 1, "dashboard_address": None}
+    for case, eps in RESUMED:
+        with tempfile.TemporaryDirectory() as scratch:
+            warm, folder = Path(scratch, "warm"), Path(scratch, "run")
+            timed(sample_until, case, 0, eps=0.5, tune=100, checkpoint=warm)
+            trace, plain = timed(sample_until, case, 0, eps=eps)
+            saving, again = (
+                timed(sample_until, case, 0, eps=eps, checkpoint=folder)[1] for _ in range(2)
+            )
+            size = (folder / "checkpoint.nc").stat().st_size / 1e6
+        with Client(host="127.0.0.1", **cluster) as client:
+            timed(sample_until, case, 0, eps=0.5, tune=100, executor=client.get_executor())
+            dask = timed(sample_until, case, 0, eps=eps, executor=client.get_executor())[1]
+        print(
+            f"| {case} | {sampling_record(trace).draws:,} | {plain:.1f} s | {saving:.1f} s "
+            f"| {saving / plain:.2f} | {size:.1f} MB | {again:.1f} s | {dask:.1f} s |",
+            flush=True,
+        )
+
+
 @cache
 def compiled_metropolis() -> dict[str, Any]:
     quieten()
@@ -153,15 +182,18 @@ def quieten() -> None:
 
 
 if __name__ == "__main__":
+    parts = {
+        "timing": lambda: timing(arguments.repeats),
+        "resuming": resuming,
+        "coverage": lambda: coverage(arguments.runs),
+    }
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", nargs="?", choices=["timing", "coverage"], help="default: both")
+    parser.add_argument("part", nargs="?", choices=list(parts), help="default: all")
     parser.add_argument("--repeats", type=int, default=3, help="timed runs per model")
     parser.add_argument("--runs", type=int, default=200, help="runs for coverage")
     arguments = parser.parse_args()
     quieten()
-    print(f"PyMC {pm.__version__}, {CORES} cores\n")
-    if arguments.part != "coverage":
-        timing(arguments.repeats)
+    print(f"PyMC {pm.__version__}, {CORES} cores")
+    for part in [arguments.part] if arguments.part else parts:
         print()
-    if arguments.part != "timing":
-        coverage(arguments.runs)
+        parts[part]()
