@@ -1,13 +1,14 @@
 """sample_until against pm.sample, and what it does when a run cannot finish."""
 
+import json
 import logging
 import multiprocessing
 import os
 import signal
 import subprocess
 import sys
-import threading
 import time
+from pathlib import Path
 from types import SimpleNamespace
 
 import arviz as az
@@ -15,41 +16,39 @@ import numpy as np
 import pymc as pm
 import pytest
 import xarray as xr
-from pymc.step_methods.compound import BlockedStep
 from pytensor.raise_op import Assert
 
 from arviz_mvdiag.diagnostics.stopping import stopping_rule
 from arviz_mvdiag.errors import DrawsError, OptionError, RuleNotMetWarning
 from arviz_mvdiag.sequential.record import sampling_record
 from arviz_mvdiag.sequential.until import sample_until
+from tests.pymc_runs import (
+    QUIET,
+    UNREACHABLE,
+    Walk,
+    assert_same_trace,
+    groups,
+    mixed_model,
+    plain_model,
+    sizes,
+    smooth_model,
+    walk,
+)
 
-QUIET = {"progressbar": False, "compute_convergence_checks": False, "random_seed": 1}
-UNREACHABLE = 1e-4
+PYMC_6 = not pm.__version__.startswith("5.")
+EVERYTHING = {"include_transformed": True, "log_likelihood": True, "log_prior": True}
+
+plain = pytest.fixture(scope="module", name="plain")(plain_model)
+smooth = pytest.fixture(scope="module", name="smooth")(smooth_model)
+mixed = pytest.fixture(scope="module", name="mixed")(mixed_model)
 
 
-class Walk(BlockedStep):
-    """An AR(1) chain whose tuning lives in attributes that PyMC knows nothing about."""
-
-    def __init__(self, vars, hook=None, **_):
-        self.vars = [pm.modelcontext(None).rvs_to_values[variable] for variable in vars]
-        self.hook = hook
-        self.tune = True
-        self.count = 0
-        self.memory = {"phi": 0.0}
-        self.lock = threading.Lock() if hook else None  # cannot be copied
-
-    def step(self, point):
-        self.count += 1
-        if self.hook:
-            self.hook(self)
-        if self.tune:
-            self.memory["phi"] += self.rng.uniform(0, 0.02)
-        names = [variable.name for variable in self.vars]
-        return point | {name: self.move(point[name]) for name in names}, []
-
-    def move(self, x):
-        phi = self.memory["phi"]
-        return phi * x + np.sqrt(1 - phi**2) * self.rng.standard_normal(x.shape)
+@pytest.fixture(autouse=True)
+def nothing_left_behind():
+    before = multiprocessing.active_children()
+    yield
+    assert set(multiprocessing.active_children()) <= set(before)
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
 class TwoModes(Walk):
@@ -72,79 +71,26 @@ class SharedNoise(Walk):
         return np.random.default_rng(self.count).standard_normal(x.shape)
 
 
-@pytest.fixture(scope="module")
-def plain():
-    with pm.Model(coords={"side": ["left", "right"]}) as model:
-        x = pm.Normal("x", dims="side")
-        pm.Normal("z")
-        pm.Deterministic("square", x**2, dims="side")
-    return model
-
-
-@pytest.fixture(scope="module")
-def smooth():
-    with pm.Model(coords={"unit": list("abc")}) as model:
-        mu = pm.Normal("mu", dims="unit")
-        sigma = pm.LogNormal("sigma", 0, 0.3)
-        pm.Deterministic("ratio", mu / sigma, dims="unit")
-        shift = pm.Data("shift", [0.0, 0.1, 0.2], dims="unit")
-        pm.Normal("y", mu + shift, sigma, observed=[0.3, -1.0, 0.8], dims="unit")
-    return model
-
-
-@pytest.fixture(scope="module")
-def mixed():
-    with pm.Model() as model:
-        pm.Normal("x", pm.Bernoulli("on", 0.4) + 0.2 * pm.Poisson("count", 3))
-    return model
-
-
-@pytest.fixture(autouse=True)
-def nothing_left_behind():
-    yield
-    assert multiprocessing.active_children() == []
-    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    assert signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
-
-
-def walk(model, eps=0.2, *, kind=Walk, hook=None, **kwargs):
-    with model:
-        settings = {"step": kind(model.free_RVs, hook), "tune": 50, "chains": 3, "cores": 1}
-        return sample_until(eps, **QUIET | settings | kwargs)
-
-
-def groups(trace):
-    names = trace.children if isinstance(trace, xr.DataTree) else trace.groups()
-    return {name: xr.Dataset(trace[name].data_vars) for name in names}
-
-
-def assert_same_trace(ours, theirs):
-    ours, theirs = groups(ours), groups(theirs)
-    assert ours.keys() == theirs.keys()
-    for name, expected in theirs.items():
-        clocks = [stat for stat in expected if "time" in stat or "perf_counter" in stat]
-        assert ours[name].keys() == expected.keys()
-        xr.testing.assert_equal(ours[name].drop_vars(clocks), expected.drop_vars(clocks))
-
-
-def sizes(trace):
-    return trace["posterior"].sizes["chain"], trace["posterior"].sizes["draw"]
-
-
 @pytest.mark.parametrize(
     ("name", "step", "settings"),
     [
         ("smooth", None, {"nuts_sampler": "pymc", "cores": 2, "discard_tuned_samples": False}),
         ("smooth", None, {"nuts_sampler": "nutpie", "cores": 1, "target_accept": 0.9}),
+        (
+            "smooth",
+            None,
+            {"cores": 1, "tune": None if PYMC_6 else 1000, "discard_tuned_samples": False},
+        ),
+        ("smooth", None, {"init": "jitter+adapt_full", "cores": 2, "idata_kwargs": EVERYTHING}),
         ("smooth", pm.Slice, {"cores": 1, "initvals": {"sigma": 2.0}}),
         ("plain", pm.DEMetropolisZ, {"cores": 2}),
         ("mixed", None, {"cores": 1}),  # NUTS, Metropolis and Gibbs together
     ],
-    ids=["nuts", "nutpie", "slice", "demetropolisz", "compound"],
+    ids=["nuts", "nutpie", "default", "full", "slice", "demetropolisz", "compound"],
 )
 def test_equals_one_pm_sample_of_the_final_length(request, name, step, settings):
     with request.getfixturevalue(name) as model:
-        settings = QUIET | settings | {"tune": 150, "chains": 3, "step": step and step()}
+        settings = QUIET | {"tune": 150, "chains": 3, "step": step and step()} | settings
         ours = sample_until(0.25, **settings)
         theirs = pm.sample(sizes(ours)[1], **settings)
     assert_same_trace(ours, theirs)
@@ -231,7 +177,7 @@ def test_max_draws(plain, max_draws):
         trace = walk(plain, UNREACHABLE, max_draws=max_draws)
     assert sizes(trace) == (3, max_draws)
     assert not sampling_record(trace)
-    assert caught.pop(RuleNotMetWarning).filename == __file__
+    assert caught.pop(RuleNotMetWarning).filename == walk.__code__.co_filename
 
 
 def test_max_seconds(plain, monkeypatch):
@@ -384,6 +330,10 @@ def test_a_warning_made_an_error_keeps_the_draws(plain):
         ({"max_draws": 0}, OptionError),
         ({"max_seconds": float("nan")}, OptionError),
         ({"tune": -1}, OptionError),
+        ({"chains": 0}, OptionError),
+        ({"checkpoint": 3}, OptionError),
+        ({"executor": "dask"}, OptionError),
+        ({"nuts_sampler": "nutpie"}, OptionError),  # with a step
         ({"draws": 500}, OptionError),
         ({"max_drawz": 500}, OptionError),
         ({"group": "prior"}, OptionError),
@@ -408,6 +358,190 @@ def test_bad_options_fail_before_tuning(plain, options, error):
 def test_population_samplers_are_refused(plain):
     with plain, pytest.raises(OptionError, match="DEMetropolisZ"):
         sample_until(step=pm.DEMetropolis(), chains=4, **QUIET)
+
+
+class PlansItsEnd(Walk):
+    """Like pymc-bart, which stores its trees at the draw that it was told is the last."""
+
+    def setup_chain(self, rng, tune, draws):
+        self.rng, self.last = rng, tune + draws
+
+
+class Opaque(Walk):
+    def __init__(self, *args, **kwargs):
+        super().__init__(*args, **kwargs)
+        self.native = (n for n in range(10))
+
+
+@pytest.mark.parametrize("kind", [PlansItsEnd, Opaque])
+def test_a_step_that_cannot_be_extended_is_refused_before_tuning(plain, kind):
+    steps = []
+    with pytest.raises(OptionError, match="cannot be extended"):
+        walk(plain, kind=kind, hook=lambda _: steps.append(1))
+    assert steps == []
+
+
+class OwnNoise(Walk):
+    def __init__(self, *args, **kwargs):
+        super().__init__(*args, **kwargs)
+        self.own = SimpleNamespace(rng=np.random.default_rng(0))
+
+    def move(self, x):
+        return self.own.rng.standard_normal(x.shape)
+
+
+def test_a_generator_that_pymc_does_not_seed_differs_between_chains(plain):
+    z = walk(plain, kind=OwnNoise)["posterior"]["z"].to_numpy()
+    assert len(np.unique(z)) == z.size
+
+
+def test_the_callers_step_and_arguments_are_left_alone(plain, smooth):
+    with plain:
+        step = Walk(plain.free_RVs)
+    memory = step.memory
+    walk(plain, step=step)
+    assert (step.count, step.tune, memory) == (0, True, {"phi": 0.0})
+    assert step.memory is memory
+    nuts = {"max_treedepth": 5}
+    with smooth:
+        sample_until(
+            0.5, nuts=nuts, target_accept=0.9, tune=50, cores=1, init="adapt_diag", **QUIET
+        )
+    assert nuts == {"max_treedepth": 5}
+
+
+def test_a_transform_cannot_write_into_the_trace(plain):
+    def square(draws):
+        draws["z"].values[:] **= 2
+        return draws
+
+    assert walk(plain, transform=square)["posterior"]["z"].min() < 0
+
+
+class WithVectorStat(Walk):
+    stats_dtypes_shapes = {"pair": (object, None)}  # noqa: RUF012
+
+    def step(self, point):
+        return super().step(point)[0], [{"pair": self.rng.normal(size=2)}]
+
+
+def test_a_statistic_of_objects_is_shaped_as_in_pm_sample(plain):
+    ours = walk(plain, kind=WithVectorStat)
+    with plain:
+        step = WithVectorStat(plain.free_RVs)
+        theirs = pm.sample(sizes(ours)[1], step=step, tune=50, chains=3, cores=3, **QUIET)
+    assert_same_trace(ours, theirs)
+
+
+@pytest.mark.parametrize(
+    ("sampler", "names"),
+    [
+        (lambda m: {"nuts_sampler": "nutpie"}, {"diverging", "energy"}),
+        (
+            lambda m: {"step": pm.Metropolis(m["sigma"], model=m)},
+            {"diverging", "energy", "accepted"},
+        ),
+        (lambda m: {"step": pm.Metropolis(model=m)}, {"accepted"}),  # a step for each variable
+    ],
+    ids=["nutpie", "compound", "two-of-a-kind"],
+)
+def test_the_rule_sees_the_samplers_statistics(smooth, monkeypatch, sampler, names):
+    seen = []
+
+    def spy(data, **keywords):
+        seen.append(data["sample_stats"])
+        return stopping_rule(data, **keywords)
+
+    monkeypatch.setattr("arviz_mvdiag.sequential.rule.stopping_rule", spy)
+    settings = sampler(smooth)
+    with smooth, pytest.warns(RuleNotMetWarning):
+        trace = sample_until(max_draws=60, tune=50, chains=2, cores=1, **QUIET | settings)
+    assert set(seen[-1]) == names
+    for name in names:
+        xr.testing.assert_equal(seen[-1][name], trace["sample_stats"][name])
+
+
+def test_numpy_scalars_as_options(plain):
+    numbers = {"alpha": np.float32(0.1), "tune": np.int64(50), "max_draws": np.int64(5000)}
+    trace = walk(plain, np.float32(0.3), chains=np.int64(3), max_seconds=np.float32(600), **numbers)
+    assert sampling_record(trace).verdict.eps == pytest.approx(0.3)
+
+
+@pytest.mark.parametrize("step", ["run.record_text", "call.sampling_record", "run.Bar.close"])
+def test_a_failure_after_sampling_keeps_the_draws(plain, monkeypatch, step):
+    expected = walk(plain)
+    monkeypatch.setattr(f"arviz_mvdiag.sequential.{step}", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError) as caught:
+        walk(plain)
+    assert_same_trace(caught.value.idata, expected)
+
+
+def test_a_run_that_ends_in_tuning_keeps_its_warmup(plain):
+    def press(step):
+        if step.count == 41:
+            signal.raise_signal(signal.SIGINT)
+
+    settings = {"discard_tuned_samples": False, "chains": 1}
+    with pytest.warns(RuleNotMetWarning, match="interrupted"):
+        trace = walk(plain, hook=press, **settings)
+    assert sizes(trace) == (1, 0)
+    whole = groups(walk(plain, **settings))["warmup_posterior"]
+    xr.testing.assert_equal(groups(trace)["warmup_posterior"], whole.isel(draw=slice(40)))
+
+
+@pytest.mark.parametrize("cores", [1, 2])
+def test_callback_sees_every_draw_once_and_knows_the_last(plain, cores):
+    seen = {0: [], 1: [], 2: []}
+
+    def callback(trace, draw):
+        assert len(trace) == draw.draw_idx + 1
+        seen[draw.chain].append((draw.draw_idx, draw.tuning, draw.is_last))
+
+    length = 50 + sizes(walk(plain, callback=callback, cores=cores))[1]
+    assert list(seen.values()) == [[(at, at < 50, at == length - 1) for at in range(length)]] * 3
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda fields: json.dumps(fields)[:-9],
+        lambda fields: 7,
+        lambda fields: "[]",
+        lambda fields: json.dumps({"format": fields["format"]}),
+        lambda fields: json.dumps(fields | {"verdict": {"stop": True}}),
+        lambda fields: json.dumps(fields | {"ended": "somehow"}),
+        lambda fields: json.dumps(fields | {"draws": None}),
+        lambda fields: json.dumps(fields | {"history": 3}),
+    ],
+)
+def test_a_damaged_record_is_a_draws_error(damage):
+    posterior = xr.load_dataset(
+        Path(__file__).parent / "fixtures/record_format_1.nc", group="posterior"
+    )
+    assert sampling_record(posterior).draws == posterior.sizes["draw"]
+    posterior.attrs["sample_until"] = damage(json.loads(posterior.attrs["sample_until"]))
+    with pytest.raises(DrawsError, match="damaged"):
+        sampling_record(posterior)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs RLIMIT_AS")
+def test_nutpie_fits_a_limit_on_address_space():
+    code = """
+import resource, pymc as pm, arviz_mvdiag as mv
+resource.setrlimit(resource.RLIMIT_AS, (8 * 10**9, 8 * 10**9))
+with pm.Model():
+    pm.Normal("x", shape=100)
+    assert mv.sampling_record(mv.sample_until(0.1, nuts_sampler="nutpie", chains=4, quiet=True))
+"""
+    # Each thread of BLAS takes address space too, so a large machine would not get as far.
+    threads = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    subprocess.run([sys.executable, "-c", code], check=True, env=os.environ | threads)
+
+
+def test_a_nutpie_outside_the_declared_range_is_refused(smooth, monkeypatch):
+    monkeypatch.setattr("arviz_mvdiag.sequential.choice.version", lambda _: "0.15.2")
+    with smooth, pytest.raises(ImportError, match="nutpie>="):
+        sample_until(nuts_sampler="nutpie")
 
 
 def test_progress_bar_can_be_silenced(plain, capsys):

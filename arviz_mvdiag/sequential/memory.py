@@ -3,8 +3,8 @@
 PyMC's ``sampling_state`` is not enough: it misses whatever a step does not declare, such as the
 count of divergences in NUTS or the tuning of most custom steps. So this follows every attribute.
 
-A state is a tree of lists ``[kind, ...]`` whose leaves are JSON values and NumPy arrays. Only
-the kind "pickle", for values that have no plainer form, holds bytes. A checkpoint refuses those.
+A state is a tree of lists ``[kind, ...]`` whose leaves are JSON values and NumPy arrays, or
+as a last resort `Pickled`.
 """
 
 import io
@@ -12,6 +12,7 @@ import pickle
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import cloudpickle
@@ -26,7 +27,16 @@ from arviz_mvdiag.sequential.parts import is_fixed, is_plain, walk
 
 State = Any
 COLLECTIONS: dict[str, Any] = {"list": list, "dict": dict, "set": set}
+GENERATORS = (np.random.Generator, np.random.RandomState)
 BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
+
+
+@dataclass(frozen=True)
+class Pickled:
+    """A value that has no plainer form. It can go to a worker, but not into a checkpoint."""
+
+    class_name: str
+    data: bytes
 
 
 class Memory:
@@ -100,24 +110,29 @@ class _Reader:
             return ["shared", self.read(_contents(value))]
         if self._memory.classes.get(kind.__qualname__) is kind and is_plain(value):
             return ["object", kind.__qualname__, self.read(vars(value))]
-        return ["pickle", self._pickled(value)]
+        return self._pickled(value)
 
-    def _pickled(self, value: Any) -> bytes:
+    def _pickled(self, value: Any) -> State:
+        """The parts and generators inside it are read apart, so that they stay one of a kind."""
+        apart: list[Any] = []
         paths = self._memory.paths
 
         class Pickler(cloudpickle.Pickler):
-            def persistent_id(self, item: Any) -> str | None:
-                return paths.get(id(item))
+            def persistent_id(self, item: Any) -> int | None:
+                if id(item) not in paths and type(item) not in GENERATORS:
+                    return None
+                apart.append(item)
+                return len(apart) - 1
 
-        stream = io.BytesIO()
+        stream, name = io.BytesIO(), type(value).__qualname__
         try:
             Pickler(stream).dump(value)
         except Exception as error:
             raise OptionError(
-                f"This step cannot be extended: it keeps a {type(value).__qualname__} that cannot "
-                "be copied, so chains could not take turns. Use pm.sample, then stopping_rule."
+                f"This step cannot be extended: it keeps a {name} that cannot be copied, so "
+                "chains could not take turns. Use pm.sample, then stopping_rule."
             ) from error
-        return stream.getvalue()
+        return ["pickle", Pickled(name, stream.getvalue()), self.read(apart)]
 
 
 class _Writer:
@@ -178,8 +193,8 @@ class _Writer:
                 return self._renewed(generator)
             case "shared":
                 return pytensor.shared(self.write(detail))
-            case "pickle" if isinstance(detail, bytes):
-                return self._unpickled(detail)
+            case "pickle" if isinstance(detail, Pickled):
+                return _unpickled(detail, self.write(details[1]))
         raise ValueError(f"A step's state has no kind {kind!r}.")
 
     def _renewed(self, generator: Any) -> Any:
@@ -188,14 +203,13 @@ class _Writer:
         # The one bit generator that both classes of generator can be restored with.
         return type(generator)(np.random.MT19937(self._seeds.spawn(1)[0]))
 
-    def _unpickled(self, pickled: bytes) -> Any:
-        parts = self._memory.parts
 
-        class Unpickler(pickle.Unpickler):
-            def persistent_load(self, path: str) -> Any:
-                return parts[path]
+def _unpickled(pickled: Pickled, apart: list[Any]) -> Any:
+    class Unpickler(pickle.Unpickler):
+        def persistent_load(self, at: int) -> Any:
+            return apart[at]
 
-        return Unpickler(io.BytesIO(pickled)).load()
+    return Unpickler(io.BytesIO(pickled.data)).load()
 
 
 def _contents(part: Any) -> Any:

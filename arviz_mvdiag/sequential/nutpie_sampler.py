@@ -22,9 +22,12 @@ from arviz_mvdiag.sequential.table import Rows, column_name
 
 SETTINGS = "inference_library_settings"
 # A wait aims short of the forecast, since draws past the next check may be wasted.
-SHORTEST_WAIT = 0.01
+# Nor is it longer than the run so far, because chains speed up as they tune.
 SHARE_OF_FORECAST = 0.9
+SHORTEST_WAIT = 0.01
 REFRESH_SECONDS = 0.2
+# Few runs end this early, so the chains go on during these checks. Later ones get the cores.
+UNPAUSED_DRAWS = 1000
 # Every look copies the whole trace, so looks are spaced by a multiple of their cost.
 WAIT_PER_LOOK = 20
 # nutpie reports a failed chain only when all the others have finished. One that stands still
@@ -48,7 +51,7 @@ def _panics_as_errors() -> Iterator[None]:
 
 
 class NutpieSampler(Sampler):
-    """One background job, which runs past each check and is paused while that is made.
+    """One background job, which runs a little past each check.
 
     nutpie's own conversion copies the whole trace and pads short chains with values that look
     like draws, so this asks for its Arrow tables. It cannot restore a chain: after a checkpoint,
@@ -78,7 +81,7 @@ class NutpieSampler(Sampler):
         self._job: Any = None
         self._tables: list[tuple[Any, Any]] = []
         self._earlier = self._max_draws = 0
-        self._seconds_run = self._look_seconds = 0.0
+        self._pace = self._seconds_run = self._look_seconds = 0.0
         self._last_move = (0, 0, 0.0)  # the shortest chain, the longest, and the seconds run
 
     def allow(self, max_draws: int) -> int:
@@ -99,15 +102,7 @@ class NutpieSampler(Sampler):
             self._job = self._start(draws=self._max_draws - self._earlier, seed=seed)
         goal = self.tune + draws - self._earlier
         if self._made < goal:
-            self._job.resume()
-            forecast = (goal - self._made) * self._seconds_run / max(self._made, 1)
-            longest = max(REFRESH_SECONDS, WAIT_PER_LOOK * self._look_seconds)
-            wait = max(SHORTEST_WAIT, min(SHARE_OF_FORECAST * forecast, longest, seconds))
-            time.sleep(wait)
-            self._look()
-            self._seconds_run += wait + self._look_seconds
-            if self._made >= goal:
-                self._job.pause()
+            self._run_towards(goal, seconds)
         self._copy_to_table(min(goal, self._made))
         if self._made < goal:
             self._check_all_move()
@@ -134,6 +129,20 @@ class NutpieSampler(Sampler):
     def _made(self) -> int:
         """The iterations of the job's shortest chain, at the last look."""
         return min((values.num_rows for values, _ in self._tables), default=0)
+
+    def _run_towards(self, goal: int, seconds: float) -> None:
+        before, began = self._made, time.monotonic()
+        forecast = SHARE_OF_FORECAST * (goal - before) * self._pace
+        longest = max(REFRESH_SECONDS, WAIT_PER_LOOK * self._look_seconds)
+        self._job.resume()
+        time.sleep(max(SHORTEST_WAIT, min(forecast, self._seconds_run, longest, seconds)))
+        self._job.pause()  # or the chains would take the cores from the look
+        ran = time.monotonic() - began
+        self._look()
+        self._pace = ran / max(self._made - before, 1)
+        self._seconds_run += ran
+        if self._made < max(goal, self.tune + UNPAUSED_DRAWS):
+            self._job.resume()
 
     def _start(self, **changes: Any) -> Any:
         settings = self._settings | {"blocking": False, "return_raw_trace": True} | changes

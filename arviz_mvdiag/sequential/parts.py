@@ -22,6 +22,8 @@ MACHINERY = (
     "multiprocessing.",
     "numba.",
     "pymc.model.",
+    "pymc.pytensorf.",
+    "pymc.util.",  # a model's lists of variables
     "pytensor.",
     "queue.",
     "threading.",

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from arviz_mvdiag.errors import CheckpointError
 from arviz_mvdiag.sequential.identity import Identity
+from arviz_mvdiag.sequential.memory import Pickled
 from arviz_mvdiag.sequential.record import ATTRIBUTE
 from arviz_mvdiag.sequential.sampler import DRAWN_GROUPS, Sampler
 from arviz_mvdiag.sequential.table import Rows, column_name
@@ -109,9 +110,11 @@ def _storable(group: xr.Dataset) -> xr.Dataset:
     return xr.Dataset(variables, coords, group.attrs)
 
 
-def _pack(value: Any, arrays: io.BytesIO) -> dict[str, Any]:
-    if not isinstance(value, np.ndarray):
-        raise CheckpointError("the step keeps an object that only a pickle could hold")
+def _pack(value: NDArray | Pickled, arrays: io.BytesIO) -> dict[str, Any]:
+    if isinstance(value, Pickled):
+        raise CheckpointError(
+            f"the step keeps a {value.class_name}, which only a pickle could hold"
+        )
     if value.dtype.hasobject:
         present = np.flatnonzero([item is not None for item in value.flat]).tolist()
         kept = [[at, value.flat[at]] for at in present if _is_data(value.flat[at])]
