@@ -19,7 +19,7 @@ class Walk(BlockedStep):
     """An AR(1) chain whose tuning lives in attributes that PyMC knows nothing about."""
 
     def __init__(self, vars, hook=None, **_):
-        self.vars = [pm.modelcontext(None).rvs_to_values[variable] for variable in vars]
+        self.vars = [pm.modelcontext(None).rvs_to_values.get(var, var) for var in vars]
         self.hook = hook
         self.tune = True
         self.count = 0

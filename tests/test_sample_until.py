@@ -16,6 +16,7 @@ import numpy as np
 import pymc as pm
 import pytest
 import xarray as xr
+from pymc.step_methods.compound import Competence
 from pytensor.raise_op import Assert
 
 from arviz_mvdiag.diagnostics.stopping import stopping_rule
@@ -379,6 +380,19 @@ def test_a_step_that_cannot_be_extended_is_refused_before_tuning(plain, kind):
     with pytest.raises(OptionError, match="cannot be extended"):
         walk(plain, kind=kind, hook=lambda _: steps.append(1))
     assert steps == []
+
+
+def test_a_step_that_a_plugin_registers_is_chosen(plain, monkeypatch):
+    class Ideal(Walk):
+        name = "ideal"
+        competence = staticmethod(lambda var, has_grad: Competence.IDEAL)
+
+    # As pymc-bart does, for each generation of PyMC.
+    home = pm.sampling.mcmc if PYMC_6 else pm
+    monkeypatch.setattr(home, "STEP_METHODS", [*home.STEP_METHODS, Ideal])
+    with plain:
+        trace = sample_until(0.2, tune=50, chains=3, cores=1, **QUIET)
+    assert_same_trace(trace, walk(plain))
 
 
 class OwnNoise(Walk):

@@ -8,7 +8,6 @@ from typing import Any
 import pymc as pm
 from pymc.exceptions import SamplingError
 from pymc.sampling.mcmc import assign_step_methods
-from pymc.step_methods import STEP_METHODS
 from pymc.step_methods.hmc.base_hmc import BaseHMC
 from pymc.util import get_random_generator
 from pytensor.compile.mode import get_mode
@@ -63,7 +62,7 @@ class Arguments:
     @cached_property
     def assignment(self) -> tuple[list[Any], dict[Any, list[Any]]]:
         """The steps that were given, and the variables that are left to each kind of step."""
-        return assign_step_methods(self.model, self["step"], methods=STEP_METHODS)
+        return assign_step_methods(self.model, self["step"])
 
     @property
     def defaults_to_nuts(self) -> bool:
@@ -103,7 +102,8 @@ def _refuse_unsupported(given: dict[str, Any]) -> None:
     """Refuse what cannot be extended, and the misspellings that PyMC would ignore."""
     receivers = (pm.sample, pm.NUTS.__init__, BaseHMC.__init__)
     known = {name for receiver in receivers for name in inspect.signature(receiver).parameters}
-    known |= {getattr(method, "name", "") for method in STEP_METHODS}
+    methods = (pm if PYMC_5 else pm.step_methods).STEP_METHODS  # where plugins add their own
+    known |= {getattr(method, "name", "") for method in methods}
     if unknown := sorted(given.keys() - known):
         raise OptionError(f"Neither sample_until nor pm.sample takes {', '.join(unknown)}.")
     if "draws" in given:

@@ -16,8 +16,6 @@ from arviz_mvdiag.sequential.saved import DIGEST_BYTES, Saved, decode, encode
 FILE, PARTIAL, LOCK = "checkpoint.nc", "checkpoint.nc.partial", "checkpoint.lock"
 # Sampling goes on for this many times the cost of a save, which leaves saves 2% of the run.
 WORK_PER_SAVE = 50
-# The workers of a killed run take a moment to exit, and to let go of its lock.
-LOCK_SECONDS = 1
 
 
 class Checkpoint:
@@ -80,7 +78,7 @@ class Checkpoint:
         self._folder.mkdir(parents=True, exist_ok=True)
         lock = FileLock(self._folder / LOCK)
         try:
-            lock.acquire(timeout=LOCK_SECONDS)
+            lock.acquire(blocking=False)
         except Timeout:
             raise CheckpointError("another run is writing to it") from None
         if self._checksum() != (self.saved and self.saved.checksum):

@@ -147,7 +147,9 @@ class _Writer:
             return state
         kind, *details = state
         if kind == "again":
-            return self._made[details[0]]
+            if (made := self._made[details[0]]) is None:  # a pickle that a part inside it holds
+                raise OptionError("This step cannot be extended: its state cannot be copied.")
+            return made
         if kind == "tuple":
             return tuple(map(self.write, details))
         at = len(self._made)
