@@ -32,14 +32,14 @@ import pymc as pm
 import arviz_mvdiag as mv
 
 def sample(eps):
-    waits = np.random.default_rng(1).gamma(3, 2, size=40)
+    waits = np.random.default_rng(1).gamma(3, 2, size=400)
     with pm.Model():
         pm.Gamma("wait", pm.HalfNormal("shape", 5), pm.HalfNormal("rate", 2), observed=waits)
         folder = Path(__file__).with_name("run")
         return mv.sample_until(eps, checkpoint=folder, chains=4, cores=1, random_seed=1, quiet=True)
 
 if __name__ == "__main__":
-    sample(eps=0.08)
+    sample(eps=0.05)
 """
 
 scratch = tempfile.TemporaryDirectory()
@@ -72,7 +72,7 @@ print(mv.sampling_record(survived).ended, "at", survived.sizes["draw"], "draws p
 # The same call goes on from the last save, without tuning again.
 
 sample = runpy.run_path(str(script))["sample"]
-resumed = sample(eps=0.08)
+resumed = sample(eps=0.05)
 print(mv.sampling_record(resumed))
 
 # %%
@@ -80,7 +80,7 @@ print(mv.sampling_record(resumed))
 # ---------
 # A smaller ``eps`` extends the same chains once more.
 
-tightened = sample(eps=0.06)
+tightened = sample(eps=0.04)
 print(mv.sampling_record(tightened))
 scratch.cleanup()
 

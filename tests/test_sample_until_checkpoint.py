@@ -81,7 +81,7 @@ def assert_same_run(ours, theirs):
 
 
 def run_until_signalled(folder, name):
-    checkpoint.WORK_PER_SAVE = 0
+    checkpoint.WORK_PER_SAVE = checkpoint.FIRST_SAVE_SECONDS = 0
 
     def callback(trace, draw):
         print(draw.chain, flush=True)
@@ -247,7 +247,8 @@ def test_nutpie_tunes_again_and_says_so(folder):
 
 
 def test_the_draws_open_while_the_run_goes_on(plain, folder, monkeypatch):
-    monkeypatch.setattr(checkpoint, "WORK_PER_SAVE", 0)
+    for pace in ("WORK_PER_SAVE", "FIRST_SAVE_SECONDS"):
+        monkeypatch.setattr(checkpoint, pace, 0)
     looks = []
 
     def look(trace, draw):

@@ -74,7 +74,7 @@ class Kernel:
         with self.memory.lent(self.memory.read(), seed):
             if hasattr(self._step, "setup_chain"):
                 self._step.setup_chain(rng, self._tune, NOMINAL_DRAWS)
-            else:  # before PyMC 6.1
+            else:  # PyMC 5, and early releases of 6
                 self._step.set_rng(rng)
             self._step.tune = bool(self._tune)
             if hasattr(self._step, "reset_tuning"):

@@ -10,21 +10,23 @@ from filelock import FileLock, Timeout
 
 from arviz_mvdiag.errors import CheckpointError
 from arviz_mvdiag.sequential.identity import Identity, mismatch
+from arviz_mvdiag.sequential.record import record_text
 from arviz_mvdiag.sequential.sampler import Sampler
 from arviz_mvdiag.sequential.saved import DIGEST_BYTES, Saved, decode, encode
 
 FILE, PARTIAL, LOCK = "checkpoint.nc", "checkpoint.nc.partial", "checkpoint.lock"
 # Sampling goes on for this many times the cost of a save, which leaves saves 2% of the run.
 WORK_PER_SAVE = 50
+# Until a save of draws has been timed. The cost of an empty one is that of importing libraries.
+FIRST_SAVE_SECONDS = 2
 
 
 class Checkpoint:
     """A folder, and what was `saved` in it before this call. Making one writes nothing."""
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
-        self._folder = Path(folder).absolute()
+        self._folder = Path(folder).expanduser().absolute()
         self._file = self._folder / FILE
-        self._due = 0.0
         with self._explained():
             self.saved = self._read()
 
@@ -41,13 +43,16 @@ class Checkpoint:
                 sampler.resume(self.saved.rows, self.saved.chain_states)
                 sampler.seconds, sampler.retuned = self.saved.seconds, self.saved.retuned
                 self.saved.rows.clear()  # the sampler has its own copy
+            else:  # what cannot be saved fails now, rather than after tuning
+                self.save(sampler, record_text("running", 0, [], []), judged=False)
+            self._note(sampler, time.monotonic() + FIRST_SAVE_SECONDS)
             yield
         finally:
             lock.release()
 
-    @property
-    def is_due(self) -> bool:
-        return time.monotonic() >= self._due
+    def is_due(self, sampler: Sampler) -> bool:
+        """Whether there are draws to save, and the time for it has been earned."""
+        return time.monotonic() >= self._due and sampler.table.lengths != self._lengths
 
     def save(self, sampler: Sampler, record: str, judged: bool) -> None:
         """Replace the file. Whatever happens, it is either the old one or the new one."""
@@ -63,7 +68,11 @@ class Checkpoint:
             partial.replace(self._file)
         finally:
             partial.unlink(missing_ok=True)
-        self._due = began + (1 + WORK_PER_SAVE) * (time.monotonic() - began)
+        self._note(sampler, began + (1 + WORK_PER_SAVE) * (time.monotonic() - began))
+
+    def _note(self, sampler: Sampler, due: float) -> None:
+        self._lengths: list[int] = list(sampler.table.lengths)
+        self._due: float = due
 
     def _read(self) -> Saved | None:
         if self._file.is_file():

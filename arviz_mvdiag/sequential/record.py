@@ -30,7 +30,6 @@ ENDINGS: dict[Ending, str] = {
     "not_mixing": "the chains are not mixing",
     "interrupted": "it was interrupted",
     "error": "of an error",
-    "running": "this save was made while it went on",
 }
 
 
@@ -70,6 +69,8 @@ class SamplingRecord:
         details = "\n".join(self.reasons) if self.verdict is None else str(self.verdict)
         if self.retuned:
             details += f"\nThe sampler tuned again after {listing(self.retuned)} draws."
+        if self.ended == "running":
+            return f"Sampling had reached {self.draws:,} draws per chain at this save.\n{details}"
         ending = ENDINGS[self.ended]
         return f"Sampling ended at {self.draws:,} draws per chain because {ending}.\n{details}"
 

@@ -49,9 +49,7 @@ class Run:
     _blas: ThreadpoolController = field(default_factory=ThreadpoolController, init=False)
 
     def drive(self) -> None:
-        """Sample to the end. Once there may be draws to keep, an error is kept, not raised."""
-        if self.checkpoint is not None and self.checkpoint.saved is None:
-            self._save()  # what cannot be saved fails now, rather than after tuning
+        """Sample to the end. An error is kept, not raised."""
         self._attempt(self._sample)
         if self.ended in ("max_seconds", "interrupted", "error"):
             self._attempt(self.sampler.gather)
@@ -110,12 +108,11 @@ class Run:
             if began >= self._deadline:
                 self.ended = "max_seconds"
                 return False
-            before = list(self.sampler.table.lengths)
             try:
                 self.sampler.advance(length, self._deadline - began)
             finally:
                 self.sampler.seconds += time.monotonic() - began
-            if self.checkpoint and self.checkpoint.is_due and self.sampler.table.lengths != before:
+            if self.checkpoint and self.checkpoint.is_due(self.sampler):
                 self._save()
         self.ended = "interrupted"
         return False

@@ -59,7 +59,7 @@ CASES: dict[str, tuple[Callable[[], pm.Model], Callable[[], dict[str, Any]]]] = 
     "nutpie, 100 parameters": (lambda: regression(100), lambda: {"nuts_sampler": "nutpie"}),
 }
 
-RESUMED = [("NUTS, 100 parameters", 0.05), ("NUTS, 100 parameters", 0.02)]
+RESUMED = [("NUTS, 100 parameters", 0.05), ("NUTS, 100 parameters", 0.025)]
 
 
 def rule_holds(trace: Any, draws: int, eps: float = 0.05) -> bool:
@@ -138,6 +138,7 @@ def resuming() -> None:
             )
             size = (folder / "checkpoint.nc").stat().st_size / 1e6
         with Client(host="127.0.0.1", **cluster) as client:
+            client.run(warnings.simplefilter, "ignore")
             timed(sample_until, case, 0, eps=0.5, tune=100, executor=client.get_executor())
             dask = timed(sample_until, case, 0, eps=eps, executor=client.get_executor())[1]
         print(
