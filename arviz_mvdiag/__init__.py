@@ -12,6 +12,7 @@ from arviz_mvdiag.diagnostics.spectrum import ess_spectrum
 from arviz_mvdiag.diagnostics.stopping import stopping_rule
 from arviz_mvdiag.diagnostics.verdict import Verdict
 from arviz_mvdiag.errors import (
+    CheckpointError,
     DrawsError,
     MixingWarning,
     NothingVariesError,
@@ -31,6 +32,7 @@ from arviz_mvdiag.sequential.record import SamplingRecord, sampling_record
 from arviz_mvdiag.sequential.until import sample_until
 
 __all__ = [
+    "CheckpointError",
     "ConfidenceRegion",
     "DrawsError",
     "Finding",

@@ -33,6 +33,10 @@ class NotPositiveDefiniteError(DrawsError):
 TOO_EARLY = (TooFewDrawsError, NothingVariesError, NotPositiveDefiniteError)
 
 
+class CheckpointError(ValueError):
+    """A folder cannot hold this run, or holds one that this call cannot continue."""
+
+
 class MixingWarning(UserWarning):
     """The chains disagree or are copies, so a figure computed from them may mislead."""
 

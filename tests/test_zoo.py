@@ -40,6 +40,8 @@ def test_a_horseshoe_is_judged_on_its_mixing():
     assert "local[0]" in verdict.heavy_tailed
 
 
-@pytest.mark.parametrize("name", ["funnel, nutpie", "saturation, Slice"])
+@pytest.mark.parametrize(
+    "name", ["funnel, nutpie", "saturation, Slice", "frozen slope, Metropolis"]
+)
 def test_broken_runs_do_not(name):
     assert not any(verdicts(name, 1)[1])

@@ -81,19 +81,15 @@ def sorted_columns(trace: Trace, columns: NDArray, wanted: Wanted) -> Iterator[S
                 )
 
 
-def discrete_error(label: str, name: str) -> DrawsError:
-    """For the quantiles of a discrete column, of the variable `name`."""
-    return DrawsError(
-        f"{label} is discrete, so its quantiles jump and have no Monte Carlo standard error. "
-        "Name the continuous variables, as in quantiles={'mu': (0.025, 0.975)}, or estimate "
-        f"a probability such as {name} <= 3 as a mean, with transform."
-    )
-
-
 def check_continuous(trace: Trace, discrete: NDArray) -> None:
     """Raise if any columns are listed as `discrete`."""
     for column in discrete[:1]:
-        raise discrete_error(trace.labels[column], trace.variables[trace.owners[column]].name)
+        name = trace.variables[trace.owners[column]].name
+        raise DrawsError(
+            f"{trace.labels[column]} is discrete, so its quantiles jump and have no Monte Carlo "
+            "standard error. Name the continuous variables, as in quantiles={'mu': 0.975}, or "
+            f"estimate a probability such as {name} <= 3 as a mean, with transform."
+        )
 
 
 def with_indicators(trace: Trace, columns: NDArray, wanted: Wanted) -> Trace:

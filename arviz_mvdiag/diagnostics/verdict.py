@@ -95,6 +95,11 @@ class Verdict:
         """False when the sampler or the model must change first."""
         return self.draws_needed is not None
 
+    @property
+    def unreachable(self) -> bool:
+        """Whether more draws will not help only because a target cannot be met."""
+        return {f.kind for f in self.findings if f.growth is None} == {"unreachable_target"}
+
     def __bool__(self) -> bool:
         return self.stop
 
@@ -121,7 +126,7 @@ class Verdict:
             answer = f"Stop: the draws are enough for eps = {self.eps:g}."
         elif self.draws_needed is None:
             answer = "Do not use these draws. More draws will not help."
-            if {f.kind for f in self.findings if f.growth is None} == {"unreachable_target"}:
+            if self.unreachable:
                 answer = "A target cannot be met. More draws will not help."
         else:
             answer = (

@@ -98,6 +98,18 @@ PUBLISHED = {
     ),
     "period, NUTS": broken(models.period, "NUTS", 700, initvals=from_either("frequency", 0.9, 2.1)),
     "saturation, Slice": broken(models.saturation, "Slice", 2000),
+    # No single column shows these two faults.
+    "frozen slope, Metropolis": broken(
+        partial(models.regression, units=1e9), "Metropolis", 6000, tune=0
+    ),
+    "two beacons, NUTS": broken(
+        models.beacons,
+        "NUTS",
+        2500,
+        initvals=from_either("position", [0, 1], [0, -1]),
+        tune=0,
+        step_scale=0.18,
+    ),
     "barely tuned regression, NUTS": broken(
         _FAR_REGRESSION, "NUTS", 1000, reference=_FAR_REGRESSION, tune=10, max_treedepth=6
     ),

@@ -222,6 +222,12 @@ def period():
     pm.Normal("y", wave, pm.HalfNormal("sigma", 2), observed=y)
 
 
+def beacons():
+    """Two positions known roughly, and their distance closely, but not which comes first."""
+    position = pm.Normal("position", [3.0, -2.0], 10)
+    pm.Normal("y", abs(position[1] - position[0]), 0.15, observed=1.0)
+
+
 def dummy_trap():
     """An intercept beside an effect for every group: only their sums are identified."""
     rng = np.random.default_rng(23)

@@ -39,9 +39,11 @@ def _sampler(case_name, reference=False):
             compiled, draws=draws, seed=seed, **settings
         )
     settings |= {"chains": CHAINS, "cores": 1, "quiet": True, "compute_convergence_checks": False}
-    if kind in ("Metropolis", "Slice"):
-        with model:
+    with model:
+        if kind in ("Metropolis", "Slice"):
             settings["step"] = getattr(pm, kind)()
+        elif "step_scale" in settings:
+            settings["step"] = pm.NUTS(step_scale=settings.pop("step_scale"))
     return model, lambda draws, seed: pm.sample(
         draws, model=model, nuts_sampler="pymc", random_seed=seed, **settings
     )
