@@ -117,9 +117,10 @@ def test_many_chains_shorter_than_their_memory_are_refused(rng):
     assert "x[0]" in reasons(mv.stopping_rule(x, sample_dims=("chain", "draw")))
 
 
-def test_chains_that_never_move_get_a_verdict():
-    verdict = mv.stopping_rule(np.arange(4.0)[:, None] * np.ones(1000))
-    assert not verdict
+@pytest.mark.parametrize("p", [1, 20])
+def test_chains_that_never_move_get_a_verdict(rng, p):
+    verdict = mv.stopping_rule(rng.normal(size=(4, 1, p)).repeat(1000, axis=1))
+    assert not verdict.more_draws_help
     assert verdict.ess < 4
 
 

@@ -293,7 +293,8 @@ def _check_support(trace: Trace, group: ColumnGroup, varying: int) -> None:
     if p < varying and group.estimates[0].log_det > np.log(trace.size / p):
         sample = group.moments.sample
         moves = int(((sample[:, 1:] != sample[:, :-1]).any(axis=2) * sample[:, 1:, -1]).sum())
-        if moves + len(trace.lengths) - 1 <= p:
+        # Chains that never move are stuck, which the checks will say: more draws will not do.
+        if 0 < moves <= p + 1 - len(trace.lengths):
             raise TooFewDrawsError(
                 f"Too few distinct draws: the sampler moved only {counted(moves, 'time')}, too few "
                 f"for {counted(varying, 'varying column')}. Mend or tune the sampler, draw many "

@@ -29,12 +29,13 @@ def covers(run, truth):
 
 def outcomes(name, count, with_peer):
     """Counts over the runs of a case, and its number of columns."""
-    case, truth, counts = cases.CASES[name], runs.truth(name), Counter()
+    case, counts = cases.CASES[name], Counter()
     for seed in range(count):
         run = runs.run(name, seed)
         verdict = mv.stopping_rule(run, eps=EPS)
         counts.update(runs=1, stop=verdict.stop)
-        counts.update(covered=bool(verdict and truth and covers(run, truth)))
+        if verdict and (truth := runs.truth(name)):
+            counts.update(covered=covers(run, truth))
         counts.update(peer=with_peer and not az.diagnose(run, show_diagnostics=False))
         for share in SHORTENED if case.sound else ():
             early = mv.stopping_rule(run.isel(draw=slice(case.draws // share)), eps=EPS)

@@ -4,7 +4,7 @@ import logging
 import tempfile
 import warnings
 import zlib
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -16,8 +16,8 @@ from tests.benchmarks.zoo.cases import CASES
 FOLDER = Path(tempfile.gettempdir(), "arviz_mvdiag zoo")
 CHAINS = 4
 STATISTICS = ("diverging", "energy", "accepted", "tree_depth", "depth")
-# A reference this many times a run's length widens the run's error by 2%.
-REFERENCE_RUNS = 25
+# Four reference runs, each this many times as long as a case's, widen its error by about 1%.
+REFERENCE_RUNS, REFERENCE_LENGTH = 4, 25
 
 
 @cache
@@ -54,7 +54,7 @@ def sample(name, seed, reference=False):
     logging.getLogger("pymc").setLevel(logging.CRITICAL)
     with warnings.catch_warnings(action="ignore"):
         model, run = _sampler(name, reference)
-        draws = CASES[name].draws * (REFERENCE_RUNS if reference else 1)
+        draws = CASES[name].draws * (REFERENCE_LENGTH if reference else 1)
         trace = run(draws, zlib.crc32(f"{name} {seed}".encode()))
     kept = {
         "posterior": [variable.name for variable in model.free_RVs + model.deterministics],
@@ -84,10 +84,10 @@ def truth(name):
     if case.truth or not case.reference:
         return case.truth and case.truth()
 
-    def means():
-        return xr.DataTree(
-            sample(name, "reference", True)["posterior"].to_dataset().mean(("chain", "draw"))
-        )
+    def means(seed):
+        posterior = sample(name, f"reference {seed}", True)["posterior"].to_dataset()
+        return xr.DataTree(posterior.mean(("chain", "draw")))
 
-    found = _kept(FOLDER / f"{name} truth.nc", means)
-    return {key: np.asarray(values) for key, values in found.data_vars.items()}
+    paths = {seed: FOLDER / f"{name} truth {seed}.nc" for seed in range(REFERENCE_RUNS)}
+    found = [_kept(path, partial(means, seed)) for seed, path in paths.items()]
+    return {key: np.mean([tree[key] for tree in found], axis=0) for key in found[0].data_vars}
