@@ -13,12 +13,13 @@ def wishart_bias(dof, p):
 
 def fit(chains, b, covariance):
     """The autoregression of the batch means of centred (draw, column) `chains`."""
-    p, c0, c1, weight = len(covariance), 0, 0, 0
+    p, c0, c1, tilt, weight = len(covariance), 0, 0, 0, 0
     for chain in chains:  # (1)
         batches = [chain[start : start + b] for start in range(0, len(chain), b)]
         s = np.array([batch.sum(axis=0) for batch in batches])
         c0 = c0 + s.T @ s - (np.outer(s[0], s[0]) + np.outer(s[-1], s[-1])) / 2
         c1 = c1 + s[1:].T @ s[:-1]
+        tilt = tilt + (np.outer(s[-1], s[-1]) - np.outer(s[0], s[0])) / 2
         weight += len(chain) - (len(batches[0]) + len(batches[-1])) / 2
     a = weight / b
     c0 = c0 / weight + 1e-9 * covariance  # (2)
@@ -28,7 +29,9 @@ def fit(chains, b, covariance):
     r = np.trace(transition) / p
     c = (1 - np.sqrt(2 / 3 + 1 / (3 * b**2))) * max(r, 0) / (max(r, 0) + 0.02)  # (6)
     sigma = gain @ innovations @ gain.T  # (3)
-    return SimpleNamespace(b=b, a=a, r=r, c=c, transition=transition, sigma=sigma)
+    later, damped = c0 + tilt / weight, (np.eye(p) - c * transition) @ gain  # (12)
+    shape = damped @ (later - transition @ later @ transition.T) @ damped.T
+    return SimpleNamespace(b=b, a=a, r=r, c=c, sigma=sigma, shape=shape)
 
 
 def unbiased(level, first, p):
@@ -43,7 +46,7 @@ def unbiased(level, first, p):
     return slogdet(level.sigma)[1] / p - residual - forgetting - smoothing - alternation  # (8)
 
 
-def estimate(chains):
+def estimate(chains, column=False):
     """The ESS, Sigma, and Sigma's degrees of freedom, from a list of (draw, column) chains."""
     draws = np.concatenate(chains)
     n, p = draws.shape
@@ -65,13 +68,11 @@ def estimate(chains):
         evidence = change**2 / variance * (0.5 if change < 0 else 1)
         scores.append(scores[-1] + evidence - 4 - 30 * np.sqrt(variance))
     weights = np.exp((np.array(scores) - max(scores)) / 2)  # (10)
-    further = [0, *(min(k + 1, len(levels) - 1) for k in range(1, len(levels)))]
+    further = [min(k + 1, len(levels) - 1) if k or column else 0 for k in range(len(levels))]
     log_det = np.average([logs[k] for k in further], weights=weights) + wishart_bias(n - 1, p)
     ess = n * np.exp(slogdet(covariance)[1] / p - log_det)  # (11)
 
     best = levels[further[np.argmax(scores)]]
-    damping = np.eye(p) - best.c * best.transition  # (12)
-    shape = damping @ best.sigma @ damping.T
     noise = 1 + 2 * (1 + best.r) / (1 - best.r) * ((1 - best.c) / (1 - best.c * best.r)) ** 2
     dof = max(best.a / max(noise, 1.5), p + 1)  # (13)
-    return ess, shape * np.exp(log_det - slogdet(shape)[1] / p), dof
+    return ess, best.shape * np.exp(log_det - slogdet(best.shape)[1] / p), dof

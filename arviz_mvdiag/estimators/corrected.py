@@ -58,16 +58,15 @@ def corrected(
     step = len(steadied) if p < _SMALL else 1
     parts = [_fit(steadied[at : at + step]) for at in range(0, len(steadied), step)]
     fits = _Fits(*map(np.concatenate, zip(*parts, strict=True)))
-    weighed, weights = _weigh(_unbiased(fits, p), fits, p)
+    weighed, best = _weigh(_unbiased(fits, p), fits, p, _one_further(len(steadied)))
     # (11) Sharing Lambda's bias leaves the ratio of their determinants, the ESS, unbiased.
     lambda_bias = wishart_bias(draws - 1, p)
     log_det = float(weighed + lambda_bias + 2 * np.linalg.slogdet(whitener)[1] / p)
 
-    best = _one_further(len(weights))[weights.argmax()]
     dof = max(_dof(fits)[best], p + 1)
     return Estimate(
         log_det,
-        partial(_sigma, steadied[best], _smoothing(fits)[best], whitener, log_det),
+        partial(_sigma, steadied[best], float(_smoothing(fits)[best]), whitener, log_det),
         dof,
         steadied[best].size,
         entry_variance=3 / (fits.pairs[best] - 1.5 * p),
@@ -85,31 +84,33 @@ class SeriesTimes(NamedTuple):
 
 def series_times(levels: Iterable[Level], draws: int, p: int = 1) -> SeriesTimes:
     """The same estimator for each unit-variance series alone, beside `p` jointly estimated."""
-    size, pairs, variance, lag_cov = (np.array(field).T for field in zip(*levels, strict=True))
+    size, pairs, variance, lag_cov = (np.array(x).T for x in [*zip(*levels, strict=True)][:4])
     variance = variance + _RIDGE
     r = np.clip(lag_cov * (1 - 1 / pairs) / variance, -1 + 1e-12, 1 - 1e-12)
     fits = _Fits(size, pairs, np.log(np.abs(variance) * (1 + r) / (1 - r)), r)
     by_size = _unbiased(fits, 1)
-    log_times, weights = _weigh(by_size, fits, 1)
-    dof = _dof(fits)[np.arange(len(r)), _one_further(len(size))[weights.argmax(axis=1)]]
+    # One series has too little evidence to reject size 1, which flatters real samplers by 2% to 5%.
+    further = _one_further(len(size), first=0)
+    log_times, best = _weigh(by_size, fits, 1, further)
+    dof = _dof(fits)[np.arange(len(r)), best]
     shared, seen = max(1, int((pairs >= fewest_pairs(p)).sum())), log_times
     if shared < len(pairs) - 1:  # one size alone is too noisy to show anything
-        seen = _weigh(by_size[:, :shared], _Fits(*(x[..., :shared] for x in fits)), 1)[0]
+        shorter = _Fits(*(x[..., :shared] for x in fits))
+        seen = _weigh(by_size[:, :shared], shorter, 1, _one_further(shared, first=0))[0]
     times = np.exp(log_times + wishart_bias(draws - 1, 1))
     return SeriesTimes(times, dof.clip(2), log_times - seen)
 
 
 def _steadied(level: Level, correlation: NDArray) -> Level:
     """(2) Losing one pair's worth of correlation keeps Sigma finite on stuck chains."""
-    size, pairs, cov, lag_cov = level
-    cov = cov + _RIDGE * correlation
+    cov = level.cov + _RIDGE * correlation
     cov.flat[:: len(cov) + 1] *= 1 + _ROUNDING
-    return Level(size, pairs, cov, lag_cov * (1 - 1 / pairs))
+    return level._replace(cov=cov, lag_cov=level.lag_cov * (1 - 1 / level.pairs))
 
 
 def _fit(levels: list[Level]) -> _Fits:
     """(3) det Sigma = det(C0 - C1' C0^-1 C1) det(C0)^2 / det(C0 - C1)^2, and r = tr A / p."""
-    sizes, pairs, covs, lag_covs = map(np.array, zip(*levels, strict=True))
+    sizes, pairs, covs, lag_covs = map(np.array, [*zip(*levels, strict=True)][:4])
     p = covs.shape[-1]
     roots = np.linalg.cholesky(covs)
     inverse_roots = invert_lower(roots)
@@ -160,8 +161,8 @@ def _alternation_bias(fits: _Fits) -> NDArray | float:
     return np.log(variance * (variance + lag_cov) / (variance - lag_cov) / sigma)
 
 
-def _weigh(log_dets: NDArray, fits: _Fits, p: int) -> tuple[NDArray, NDArray]:
-    """(9) and (10) Average the sizes by the evidence for each; also return the weights.
+def _weigh(log_dets: NDArray, fits: _Fits, p: int, further: NDArray) -> tuple[NDArray, NDArray]:
+    """(9) and (10) Average the sizes by the evidence for each; also return the best one.
 
     Once batches are long enough, each doubling changes the log determinant by independent noise
     of known variance. A size scores the squared changes up to it, less a penalty for each.
@@ -174,21 +175,28 @@ def _weigh(log_dets: NDArray, fits: _Fits, p: int) -> tuple[NDArray, NDArray]:
     score[..., 1:] = np.cumsum(evidence - _PENALTY - _PENALTY_PER_SD * np.sqrt(variance), axis=-1)
     weights = np.exp((score - score.max(axis=-1, keepdims=True)) / 2)
     weights /= weights.sum(axis=-1, keepdims=True)
-    return (weights * log_dets[..., _one_further(score.shape[-1])]).sum(axis=-1), weights
+    return (weights * log_dets[..., further]).sum(axis=-1), further[score.argmax(axis=-1)]
 
 
-def _one_further(count: int) -> NDArray:
-    """After the last change that stands out comes one too small to see, so go a size further."""
+def _one_further(count: int, first: int = 1) -> NDArray:
+    """After the last change that stands out comes one too small to see.
+
+    So each of `count` sizes, from number `first` on, stands for the next.
+    """
     at = np.arange(count)
-    return np.minimum(at + (at > 0), count - 1)
+    return np.minimum(at + (at >= first), count - 1)
 
 
 def _sigma(level: Level, smoothing: float, whitener: NDArray, log_det: float) -> NDArray:
     """(12) The whitened matrix that has the shape of one size's fit, and this `log_det`."""
-    cov, lag_cov = (whitener.T @ matrix @ whitener for matrix in level[2:])
+    cov, lag_cov, tilt = (
+        whitener.T @ x @ whitener for x in (level.cov, level.lag_cov, level.tilt())
+    )
     transition, identity = np.linalg.solve(cov, lag_cov.T).T, np.eye(len(cov))
     gain = np.linalg.solve(identity - transition, identity - smoothing * transition)
-    sigma = gain @ (cov - transition @ lag_cov.T) @ gain.T
+    # The tilt makes this the residuals' own covariance, which cannot be indefinite.
+    innovations = cov + tilt - transition @ (cov + tilt) @ transition.T
+    sigma = gain @ innovations @ gain.T
     return (sigma + sigma.T) / 2 * np.exp(log_det - np.linalg.slogdet(sigma)[1] / len(cov))
 
 

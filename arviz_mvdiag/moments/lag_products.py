@@ -108,6 +108,12 @@ class Level(NamedTuple):
     pairs: float
     cov: NDArray
     lag_cov: NDArray
+    ends: NDArray  # each chain's first and last sums
+
+    def tilt(self) -> NDArray:
+        """T: the later members of the pairs have covariance C0 + T, and the earlier C0 - T."""
+        first, last = self.ends[:, 0], self.ends[:, 1]
+        return (last.T @ last - first.T @ first) / (2 * self.size * self.pairs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,7 +159,7 @@ class LagProducts:
                 lag, gain, doubled = _pair_up(rest, frame.cross)
                 rest = np.hstack([doubled, rest[:, -1:]]) if rest.shape[1] % 2 else doubled
             cov = (squares - frame.cross(ends, ends / 2)) / weights[depth]
-            yield Level(int(sizes[depth, 0]), pairs[depth], cov, lag / weights[depth])
+            yield Level(int(sizes[depth, 0]), pairs[depth], cov, lag / weights[depth], ends)
             squares = squares + gain
 
 
