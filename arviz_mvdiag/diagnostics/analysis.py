@@ -239,7 +239,7 @@ def read_groups(
         return scan(part, own, partial(Accumulator.of, plan=plan), finish, 2 ** (plan.depth or 0))
 
     with naming_bad_values(trace):
-        results = computed(trace, map(scanned, groups))
+        results = computed(trace, [partial(scanned, columns) for columns in groups])
         if on_workers:
             return results
         return [work(replace(g, source=(trace.take(g.columns), g.scaling))) for g in results]

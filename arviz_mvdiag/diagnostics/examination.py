@@ -19,6 +19,7 @@ from arviz_mvdiag.checks.stuck import stuck_chains
 from arviz_mvdiag.checks.tails import Tails
 from arviz_mvdiag.diagnostics.group import ColumnErrors, ColumnGroup
 from arviz_mvdiag.diagnostics.partition import BLOCK_COLUMNS, in_blocks
+from arviz_mvdiag.draws.blocks import as_index
 from arviz_mvdiag.estimators.methods import Estimator
 from arviz_mvdiag.moments.basis import Basis, leading_columns
 from arviz_mvdiag.moments.products import flattened
@@ -129,8 +130,7 @@ def _samples(group: ColumnGroup) -> Iterator[tuple[NDArray, Sample]]:
     """The moving columns, a few at a time."""
     size = max(1, _VALUES_AT_ONCE // group.moments.sample[..., 0].size)
     for columns in in_blocks(group.moving, size):
-        adjacent = columns[-1] - columns[0] == len(columns) - 1
-        yield columns, group.sample(slice(columns[0], columns[-1] + 1) if adjacent else columns)
+        yield columns, group.sample(as_index(columns))
 
 
 def _chain_faults(sample: Sample) -> Iterator[Fault]:

@@ -1,14 +1,17 @@
 """Feed a trace to a summary, block by block, in memory or on Dask."""
 
+import operator
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cache, reduce
 from itertools import pairwise
-from operator import add
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 
 from arviz_mvdiag.draws.scaling import Scaling
 from arviz_mvdiag.draws.trace import Trace
@@ -17,6 +20,7 @@ from arviz_mvdiag.draws.variable import Variable
 _BLOCK_BYTES = 2**20  # fits a core's cache
 _WIDE_BLOCK_BYTES = 40 * 2**20
 _TASK_BYTES = 2**24  # outweighs Dask's cost per task
+_MOST_THREADS = 4  # more would only wait for Python's lock
 
 
 def scan(
@@ -42,13 +46,26 @@ def scan(
     return finish(read(0, *(v.values[chains, :end] for v in variables)) for chains, end in groups)
 
 
-def computed(trace: Trace, scans: Iterable[Any]) -> list[Any]:
-    """The results of some scans of `trace`. On Dask they share one reading of each chunk."""
-    if not trace.is_lazy:
-        return list(scans)
-    import dask
+def computed(trace: Trace, scans: Sequence[Callable[[], Any]]) -> list[Any]:
+    """The results of some calls of `scan` on parts of `trace`, made side by side.
 
-    return list(dask.compute(*scans, traverse=False))
+    On Dask they share one reading of each chunk.
+    """
+    if trace.is_lazy:
+        import dask
+
+        return list(dask.compute(*(call() for call in scans), traverse=False))
+    if len(scans) <= 1:
+        return [call() for call in scans]
+    # BLAS gains little from threads on matrices this small, so the scans get the cores.
+    threads = min(_MOST_THREADS, os.cpu_count() or 1)
+    with _blas().limit(limits=1, user_api="blas"), ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(operator.call, scans))
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController()
 
 
 def read_block(
@@ -98,7 +115,7 @@ class _Reader:
 
         # Non-finite draws show in the summary, where they are reported by name.
         with np.errstate(invalid="ignore", over="ignore"):
-            return reduce(add, map(summary, range(0, length, step)))
+            return reduce(operator.add, map(summary, range(0, length, step)))
 
 
 def _block_rows(width: int) -> int:
@@ -107,13 +124,34 @@ def _block_rows(width: int) -> int:
     return max(_BLOCK_BYTES // row, min(width**2 // 24, _WIDE_BLOCK_BYTES // row))
 
 
-def _groups(lengths: NDArray, rows: int, step: int) -> Iterator[tuple[slice, int]]:
-    """Neighbouring chains of one length: about `rows` draws in all, or else `step` chains."""
-    for first, stop in pairwise([0, *np.flatnonzero(np.diff(lengths)) + 1, len(lengths)]):
-        length = int(lengths[first])
+def _groups(lengths: NDArray, rows: int, step: int) -> Iterator[tuple[slice | NDArray, int]]:
+    """Chains of one length, shortest first: about `rows` draws in all, or else `step` chains."""
+    order = lengths.argsort(kind="stable")
+    for first, stop in pairwise([0, *np.flatnonzero(np.diff(lengths[order])) + 1, len(order)]):
+        length = int(lengths[order[first]])
         count = max(1, rows // length // step) * step
         for start in range(first, stop, count):
-            yield slice(start, min(start + count, stop)), length
+            yield as_index(order[start : min(start + count, stop)]), length
+
+
+def as_index(positions: NDArray) -> slice | NDArray:
+    """Increasing `positions`, as a slice if they are adjacent, so that indexing copies nothing."""
+    first, last = positions[0], positions[-1]
+    return slice(first, last + 1) if last - first == len(positions) - 1 else positions
+
+
+def stack_chains(groups: Sequence[NDArray], lengths: NDArray) -> NDArray:
+    """(chain, row, column) arrays of the groups of a scan as one, with the chains in order.
+
+    Shorter chains end in rows of zeros.
+    """
+    if len(groups) == 1:
+        return groups[0]
+    stacked = np.zeros((len(lengths), max(group.shape[1] for group in groups), groups[0].shape[2]))
+    order, start = lengths.argsort(kind="stable"), 0
+    for group in groups:
+        stacked[as_index(order[start : (start := start + len(group))]), : group.shape[1]] = group
+    return stacked
 
 
 def _outlines(variables: Sequence[Variable]) -> list[Variable]:
@@ -140,13 +178,13 @@ def _scan_lazily(
     largest = max(arrays, key=lambda array: array.nbytes)
     task, totals = dask.delayed(read.__call__), []
     for chains, length in _groups(lengths, rows, max(together, largest.chunksize[0])):
-        step = max(1, rows // (chains.stop - chains.start) // read.align) * read.align
+        step = max(1, rows // len(lengths[chains]) // read.align) * read.align
         pieces = [
             array[chains, :length].rechunk((-1, step, *array.shape[2:])).to_delayed(False).ravel()
             for array in arrays
         ]
         parts = [task(at * step, *row) for at, row in enumerate(zip(*pieces, strict=True))]
         while len(parts) > 1:
-            parts = [reduce(add, parts[at : at + 2]) for at in range(0, len(parts), 2)]
+            parts = [reduce(operator.add, parts[at : at + 2]) for at in range(0, len(parts), 2)]
         totals += parts
     return dask.delayed(finish)(totals)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from arviz_mvdiag.draws.blocks import computed, read_block, scan
+from arviz_mvdiag.draws.blocks import computed, read_block, scan, stack_chains
 from arviz_mvdiag.draws.scaling import Scaling
 from arviz_mvdiag.draws.trace import Trace
 from arviz_mvdiag.errors import NotPositiveDefiniteError, OptionError, TooFewDrawsError
@@ -24,7 +24,6 @@ from arviz_mvdiag.moments.accumulator import Plan, series_of
 from arviz_mvdiag.moments.basis import Basis
 from arviz_mvdiag.moments.batch_sums import BatchSums, regroup
 from arviz_mvdiag.moments.lag_products import levels_of_sums
-from arviz_mvdiag.moments.products import stack_chains
 from arviz_mvdiag.options import Options, is_count
 from arviz_mvdiag.wording import counted
 
@@ -188,10 +187,11 @@ def _sums(basis: Basis, source: Source, size: int) -> NDArray:
     plan = basis.moments.plan
     if size % plan.batch_size == 0:
         return regroup(basis.moments.sums, size // plan.batch_size)
-    sums = scan(
+    sums = partial(
+        scan,
         *source,
         lambda block, start: BatchSums.of(series_of(block, plan.ensemble), start, size),
-        lambda groups: stack_chains([group.total() for group in groups]),
+        lambda groups: stack_chains([group.total() for group in groups], source[0].lengths),
     )
     return computed(source[0], [sums])[0]
 

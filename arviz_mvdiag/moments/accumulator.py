@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from arviz_mvdiag.draws.blocks import stack_chains
 from arviz_mvdiag.moments.batch_sums import BatchSums
 from arviz_mvdiag.moments.extremes import Extremes
 from arviz_mvdiag.moments.frames import Jointly
 from arviz_mvdiag.moments.lag_products import LagProducts, Level, RunningLagProducts
-from arviz_mvdiag.moments.products import square, stack_chains
+from arviz_mvdiag.moments.products import square
 
 # The batch sums kept of each column, at most: enough to count rare events and to correlate errors.
 _BATCHES = 512
@@ -177,8 +178,8 @@ class Moments:
             gram,
             gram if series_gram is None else series_gram,
             reduce(add, extremes).values,
-            stack_chains(sums),
-            stack_chains(samples),
+            stack_chains(sums, lengths),
+            stack_chains(samples, lengths),
             lags,
         )
 

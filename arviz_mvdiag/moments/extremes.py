@@ -1,7 +1,7 @@
 """The least and the greatest value of each column."""
 
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from operator import add
 
 import numpy as np
@@ -34,5 +34,5 @@ class Extremes:
 
 def extremes(trace: Trace, scaling: Scaling) -> NDArray:
     """Those of a whole trace, by a pass that gathers nothing else."""
-    found = scan(trace, scaling, Extremes.of, lambda groups: reduce(add, groups).values)
+    found = partial(scan, trace, scaling, Extremes.of, lambda groups: reduce(add, groups).values)
     return computed(trace, [found])[0]

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from arviz_mvdiag.draws.blocks import stack_chains
 from arviz_mvdiag.moments.frames import Jointly
-from arviz_mvdiag.moments.products import cross, stack_chains
+from arviz_mvdiag.moments.products import cross
 
 
 def _pair_up(rows: NDArray, cross: Callable = cross) -> tuple[NDArray, NDArray, NDArray]:
@@ -154,7 +155,7 @@ class LagProducts:
                 lag, gain = frame.matrix(lag), frame.matrix(gain)
                 ends = frame.rows(np.vstack(groups))
             else:
-                rest = frame.rows(stack_chains(self.rest)) if rest is None else rest
+                rest = frame.rows(stack_chains(self.rest, lengths)) if rest is None else rest
                 ends = rest[chains, end_batches[depth]]
                 lag, gain, doubled = _pair_up(rest, frame.cross)
                 rest = np.hstack([doubled, rest[:, -1:]]) if rest.shape[1] % 2 else doubled

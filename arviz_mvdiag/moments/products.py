@@ -35,15 +35,3 @@ def invert_lower(lower: NDArray) -> NDArray:
     inverse[..., half:, half:] = second = invert_lower(lower[..., half:, half:])
     inverse[..., half:, :half] = -second @ lower[..., half:, :half] @ first
     return inverse
-
-
-def stack_chains(groups: list[NDArray]) -> NDArray:
-    """Groups of chains as one array, with zero rows after the shorter ones."""
-    if len(groups) == 1:
-        return groups[0]
-    longest = max(group.shape[1] for group in groups)
-    stacked = np.zeros((sum(map(len, groups)), longest, groups[0].shape[2]))
-    start = 0
-    for group in groups:
-        stacked[start : (start := start + len(group)), : group.shape[1]] = group
-    return stacked

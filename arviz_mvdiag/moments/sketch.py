@@ -57,7 +57,7 @@ def sketch(
     trace, scaling = trace.take(columns), scaling.take(columns)
     size = max(1, min(trace.size // (dimensions + SPARE_ROWS), int(trace.lengths.max())))
     rows = partial(_Rows.of, size=size, stride=max(1, trace.size // DIGIT_DRAWS))
-    sums, extremes, sample = computed(trace, [scan(trace, scaling, rows, _joined)])[0]
+    sums, extremes, sample = computed(trace, [partial(scan, trace, scaling, rows, _joined)])[0]
     varying = varies(extremes, scaling)
     chosen = np.flatnonzero(varying)
     centred = sums[:, chosen] - sums[:, -1:] * (sums.sum(axis=0)[chosen] / trace.size)
