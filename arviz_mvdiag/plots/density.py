@@ -18,16 +18,15 @@ def masses(draws: NDArray) -> tuple[NDArray, NDArray]:
 
 def density(ordered: NDArray, probabilities: NDArray) -> tuple[NDArray, NDArray]:
     """A grid that spans these quantiles of sorted draws, and a Gaussian kernel density on it."""
+    from scipy.ndimage import gaussian_filter1d
+
     low, high = _extent(ordered, probabilities)
-    edges = np.linspace(low, high, _BINS + 1)
-    counts = np.diff([*ordered.searchsorted(edges[:-1]), ordered.searchsorted(high, "right")])
+    counts, edges = np.histogram(ordered - low, _BINS, (0, high - low))
     step = (high - low) / _BINS
     width = np.clip(_bandwidth(ordered) / step, 2, _BINS / 8)
-    reach = int(4 * width)
-    kernel = np.exp(-((np.arange(-reach, reach + 1) / width) ** 2) / 2)
     # Reflection keeps the mass inside a bound, such as zero for a scale.
-    smooth = np.convolve(np.pad(counts, reach, "symmetric"), kernel / kernel.sum(), "valid")
-    return edges[:-1] + step / 2, smooth / len(ordered) / step
+    smooth = gaussian_filter1d(counts / len(ordered), width, mode="reflect")
+    return low + edges[:-1] + step / 2, smooth / step
 
 
 def _extent(ordered: NDArray, probabilities: NDArray) -> tuple[float, float]:

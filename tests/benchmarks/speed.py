@@ -1,6 +1,7 @@
 """Time and memory: python -m tests.benchmarks.speed [table ...]"""
 
 import argparse
+import re
 import subprocess
 import sys
 import tempfile
@@ -8,6 +9,7 @@ import time
 import tracemalloc
 import warnings
 from functools import partial
+from pathlib import Path
 
 import arviz as az
 import numpy as np
@@ -75,59 +77,67 @@ def figures(*values):
     ]
 
 
+def diagnose(data):
+    return az.diagnose(data, show_diagnostics=False)
+
+
 def targets():
-    header(
-        "Default estimator and batch means, in ms",
-        *("Chains", "Shape", "ess", "stopping_rule", "bm", "mcmcse", "az.ess", "np.cov"),
-        *("mcmcse / ess", "az.ess / ess", "ess / np.cov", "rule / ess", "bm / np.cov"),
-    )
+    columns = ["ess", "stopping_rule", "mcmcse / ess", "az.diagnose / rule", "ess / np.cov"]
+    header("The default estimator: times in ms, and ratios", "Chains", "Shape", *columns)
     for family in FAMILIES:
         for shape in SHAPES:
             x = draws(shape, family)
             data = labelled(x)
-            ours = (mv.ess, mv.stopping_rule, partial(mv.ess, method="bm"))
-            ess, rule, bm = (milliseconds(function, data) for function in ours)
+            ess, rule, arviz = (milliseconds(f, data) for f in (mv.ess, mv.stopping_rule, diagnose))
             cov = milliseconds(np.cov, x.reshape(-1, shape[2]).T)
-            arviz, peer = milliseconds(az.ess, data), mcmcse(x)
-            ratios = peer / ess, arviz / ess, ess / cov, rule / ess, bm / cov
-            row(family, name(shape), *figures(ess, rule, bm, peer, arviz, cov, *ratios))
+            row(family, name(shape), *figures(ess, rule, mcmcse(x) / ess, arviz / rule, ess / cov))
+
+
+def states(shape):
+    """Independent AR(1) columns, as a state-space model's latent variables roughly are."""
+    rng, phi = np.random.default_rng(0), np.linspace(-0.3, 0.5, shape[2])
+    x = rng.standard_normal(shape)
+    for at in range(1, shape[1]):
+        x[:, at] += phi * x[:, at - 1]
+    return x
+
+
+def wide():
+    calls = (mv.ess, mv.stopping_rule, mv.report, mv.simultaneous_intervals, mv.ess_spectrum)
+    ratios = "az.diagnose / rule", "az.summary / report"
+    header("Wide traces: times in ms, and ratios", "Shape", *(f.__name__ for f in calls), *ratios)
+    for shape in [(4, 1000, p) for p in (200, 1000, 3000, 10_000, 100_000)] + [(4, 2500, 3000)]:
+        data = labelled(x := states(shape))
+        times = [milliseconds(call, data) for call in calls]
+        # ArviZ takes each column on its own, so it is timed on at most 1,000 and scaled up.
+        part = labelled(x[..., :1000])
+        peers = [milliseconds(f, part) * max(shape[2] / 1000, 1) for f in (diagnose, az.summary)]
+        row(name(shape), *figures(*times, peers[0] / times[1], peers[1] / times[2]))
+
+
+def unequal():
+    header("15,000 chains of 10 columns, in ms", "Lengths", "ess", "stopping_rule")
+    rng = np.random.default_rng(0)
+    for title, lengths in {
+        "30": np.full(15_000, 30),
+        "20 to 40": rng.integers(20, 41, 15_000),
+    }.items():
+        x = rng.standard_normal((15_000, lengths.max(), 10))
+        x[np.arange(lengths.max()) >= lengths[:, None]] = np.nan
+        row(title, *figures(*(milliseconds(f, labelled(x)) for f in (mv.ess, mv.stopping_rule))))
 
 
 def methods():
-    columns = (
-        "Chains",
-        "Method",
-        "Chosen size",
-        "Size 16",
-        "Size 1,000",
-        "mcmcse",
-        "mcmcse / ours",
-    )
-    header(f"Other methods on {name(SHAPES[2])}, in ms", *columns)
-    for family in FAMILIES:
-        x = draws(SHAPES[2], family)
-        data = labelled(x)
-        for method in ("obm", "bartlett", "tukey", "initseq"):
-            sizes = (None,) if method == "initseq" else (None, 16, 1000)
-            times = [
-                milliseconds(partial(mv.ess, method=method, batch_size=b), data) for b in sizes
-            ]
-            call = "mcse.initseq(x)" if method == "initseq" else f'mcse.multi(x, method="{method}")'
-            peer = mcmcse(x, call)
-            row(family, method, *figures(*[*times, np.nan, np.nan][:3], peer, peer / times[0]))
-
-
-def scaling():
-    header("Time for ten times the draws, as a ratio", "From", "ess", "stopping_rule", "bm")
-    for chains, length, p in [(4, 25_000, 10), (4, 250_000, 10), (4, 10_000, 50), (4, 4000, 200)]:
-        short, long = (labelled(draws((chains, n, p))) for n in (length, 10 * length))
-        calls = (mv.ess, mv.stopping_rule, partial(mv.ess, method="bm"))
-        ratios = (milliseconds(call, long) / milliseconds(call, short) for call in calls)
-        row(name((chains, length, p)), *figures(*ratios))
+    header(f"Other methods on {name(SHAPES[2])}", "Method", "ms", "mcmcse / ours")
+    data = labelled(x := draws(SHAPES[2]))
+    for method in ("bm", "obm", "bartlett", "tukey", "initseq"):
+        ours = milliseconds(partial(mv.ess, method=method), data)
+        call = "mcse.initseq(x)" if method == "initseq" else f'mcse.multi(x, method="{method}")'
+        row(method, *figures(ours, mcmcse(x, call) / ours))
 
 
 def memory():
-    header("Extra memory on a 1 GB trace, in MB", "Trace", "ess", "stopping_rule", "bm")
+    header("Extra memory on a 1 GB trace, in MB", "Trace", "ess", "stopping_rule")
     rng = np.random.default_rng(0)
     traces = {
         "4 x 625,000 x 50": lambda: labelled(rng.standard_normal((4, 625_000, 50))),
@@ -136,12 +146,13 @@ def memory():
         ),
         "4 x 62,500 x 500 scalar variables": lambda: scalars(rng.standard_normal((4, 62_500, 500))),
         "4 x 31,250 x 1,000": lambda: labelled(rng.standard_normal((4, 31_250, 1000))),
+        "4 x 1,000 x 31,250": lambda: labelled(rng.standard_normal((4, 1000, 31_250))),
+        "20,000 x 62 x 100": lambda: labelled(rng.standard_normal((20_000, 62, 100))),
         "1,000 x 1,250 x 100": lambda: labelled(rng.standard_normal((1000, 1250, 100))),
     }
     for title, build in traces.items():
         data = build()
-        calls = (mv.ess, mv.stopping_rule, partial(mv.ess, method="bm"))
-        row(title, *figures(*(peak_megabytes(call, data) for call in calls)))
+        row(title, *figures(*(peak_megabytes(f, data) for f in (mv.ess, mv.stopping_rule))))
 
 
 _ON_DISK = """
@@ -157,8 +168,8 @@ print(seconds, re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[
 def disk():
     import dask.array as da
 
-    header("A 4 GB Zarr trace, 4 x 2,500,000 x 50", "Chunks", "Call", "Seconds", "GB/s", "Peak MB")
-    calls = ("trace.x.sum(skipna=False).compute()", "mv.ess(trace)", "mv.ess(trace, method='bm')")
+    header("A 4 GB Zarr trace, 4 x 2,500,000 x 50", "Chunks", "Call", "Seconds", "Peak MB")
+    calls = ("trace.x.sum(skipna=False).compute()", "mv.ess(trace)")
     for chunks in [(1, 50_000, 50), (4, 30_000, 10)]:
         x = da.random.default_rng(0).standard_normal((4, 2_500_000, 50), chunks=chunks)
         with tempfile.TemporaryDirectory() as folder:
@@ -166,7 +177,29 @@ def disk():
             for call in (*calls, "mv.stopping_rule(trace)"):
                 command = [sys.executable, "-c", _ON_DISK.format(call), folder]
                 seconds, peak = map(float, subprocess.check_output(command).split())
-                row(name(chunks), f"`{call}`", *figures(seconds, 4 / seconds, peak / 1000))
+                row(name(chunks), f"`{call}`", *figures(seconds, peak / 1000))
+
+
+def _peak_of_process():
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1000
+
+
+def cluster():
+    import dask.array as da
+    from distributed import Client
+
+    header(
+        "4 x 1,000 x 200,000 from Zarr, on two workers", "Call", "Seconds", "Peak MB of a worker"
+    )
+    x = da.random.default_rng(0).standard_normal((4, 1000, 200_000), chunks=(4, 1000, 1000))
+    with tempfile.TemporaryDirectory() as folder:
+        xr.Dataset({"x": (("chain", "draw", "k"), x)}).to_zarr(folder, consolidated=False)
+        settings = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+        with Client(host="127.0.0.1", **settings) as client:
+            start = time.perf_counter()
+            assert mv.stopping_rule(xr.open_zarr(folder, consolidated=False), eps=0.1)
+            seconds = time.perf_counter() - start
+            row("stopping_rule", *figures(seconds, max(client.run(_peak_of_process).values())))
 
 
 def _drawn(plot):
@@ -185,67 +218,36 @@ def _monitored(data):
         monitor.update(posterior.isel(draw=slice(block[0], block[-1] + 1)))
 
 
-def _measured(function, data):
-    taken = figures(milliseconds(function, data, budget=0.2), peak_megabytes(function, data))
-    return " ms, ".join(taken) + " MB"
-
-
 def breadth():
     import matplotlib
 
     matplotlib.use("agg")
-    shapes = [SHAPES[0], SHAPES[1], SHAPES[2]]
-    arrays = [draws(shape) for shape in shapes]
+    arrays = [draws(SHAPES[0]), draws(SHAPES[2]), states((4, 1000, 3000))]
     traces = [labelled(x) for x in arrays]
-    header("Every function", "Call", *map(name, shapes))
-    calls = {
-        function: getattr(mv, function)
-        for function in (
-            *("ess", "rhat", "asymptotic_cov", "ess_spectrum", "confidence_region"),
-            *("stopping_rule", "simultaneous_intervals", "summary"),
-        )
-    }
+    header("The other functions, in ms", "Call", *(name(x.shape) for x in arrays))
+    calls = {function: getattr(mv, function) for function in ("rhat", "summary")}
     calls["stopping_rule, two quantiles"] = partial(mv.stopping_rule, quantiles=(0.025, 0.975))
     calls["Monitor, ten updates"] = _monitored
     calls |= {plot: _drawn(getattr(mv, plot)) for plot in mv.__all__ if plot.startswith("plot_")}
-    calls |= {"az.ess": az.ess, "az.summary": az.summary}
     for title, function in calls.items():
-        row(title, *(_measured(function, data) for data in traces))
-    for call in ("multiESS(x)", "mcse.q.mat(x, 0.025)"):
-        row(f"mcmcse {call}", *(f"{figures(mcmcse(x, call))[0]} ms" for x in arrays))
+        row(title, *figures(*(milliseconds(function, data, budget=0.2) for data in traces)))
 
-    header("ess on every kind of input", "Input", *map(name, shapes))
+    header("ess on other kinds of input, in ms", "Input", *(name(x.shape) for x in arrays))
     kinds = {
-        "array": lambda x: x,
         "float32": lambda x: labelled(x.astype(np.float32)),
         "scalar variables": scalars,
-        "draws last": lambda x: {"x": xr.DataArray(x.T.copy(), dims=("k", "draw", "chain"))},
-        "stacked": lambda x: az.extract(labelled(x)),
         "DataFrame": lambda x: xr.Dataset(dict(scalars(x)["posterior"].data_vars)).to_dataframe(),
-        "padded with NaN": lambda x: [chain[: len(chain) - 99 * k] for k, chain in enumerate(x)],
-        "each column twice": lambda x: {"x": x, "again": x},
-        "Dask": lambda x: xr.DataArray(x, dims=("chain", "draw", "k")).chunk(draw=5000),
+        "4 parameters, the rest linear": lambda x: x[..., :4] @ x[0, :4],
+        "Dask": lambda x: xr.DataArray(x, dims=("chain", "draw", "k")).chunk(draw=5000, k=500),
     }
     for title, shape_it in kinds.items():
-        row(title, *(_measured(mv.ess, shape_it(x)) for x in arrays))
-
-    header("Special traces", "Trace", "ess", "stopping_rule", "summary", "az.ess")
-    few = draws((4, 1000, 4))
-    special = {
-        "500 scalar variables, 4 x 1,000": scalars(draws((4, 1000, 500))),
-        "4 parameters, 5,000 Deterministics": labelled(few @ draws((1, 4, 5000))[0]),
-        "1,000 x 20 x 10": labelled(draws((1000, 20, 10))),
-    }
-    for title, data in special.items():
-        row(title, *(_measured(f, data) for f in (mv.ess, mv.stopping_rule, mv.summary, az.ess)))
-
-    header("Import", "Module", "ms")
-    for module in ("xarray", "arviz_mvdiag", "arviz"):
-        command = [sys.executable, "-W", "ignore", "-c", f"import {module}"]
-        row(module, *figures(milliseconds(subprocess.check_call, command)))
+        row(title, *figures(*(milliseconds(mv.ess, shape_it(x), budget=0.2) for x in arrays)))
 
 
-TABLES = {table.__name__: table for table in (targets, methods, scaling, memory, disk, breadth)}
+TABLES = {
+    table.__name__: table
+    for table in (targets, wide, methods, unequal, memory, disk, cluster, breadth)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

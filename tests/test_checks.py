@@ -1,0 +1,129 @@
+"""The statistics behind the checks, against their definitions written out plainly."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from arviz_mvdiag.checks import agreement, sampler
+from arviz_mvdiag.checks.directions import Halves, misshapen, wandering
+from arviz_mvdiag.checks.glance import may_disagree
+from arviz_mvdiag.checks.sample import LEVEL_VARIANCE, SPREAD_VARIANCE, Sample
+from arviz_mvdiag.checks.tails import Tails
+from arviz_mvdiag.moments.sampler_sums import sampler_sums
+from tests.known_chains import ar1
+
+
+def sample_of(x, tested=1):
+    return Sample(x, np.full(len(x), x.shape[1]), tested=tested)
+
+
+def grades(x):
+    """The level and the spread of each draw of a (chain, draw) series."""
+    ordered = np.sort(x, axis=None)
+    cuts = [int(share * x.size) for share in (0.05, 0.25)]
+    low = sum(x <= ordered[at] for at in cuts)
+    high = sum(x >= ordered[-1 - at] for at in cuts)
+    return high - low, high + low
+
+
+@pytest.mark.parametrize("law", [stats.norm(), stats.poisson(1), stats.bernoulli(0.1)])
+def test_grades_and_their_variances(rng, law):
+    x = law.rvs((4, 1024, 1), random_state=rng).astype(float)
+    sample, expected = sample_of(x), np.array(grades(x[..., 0]))
+    sums, draws = sample.grades(256)
+    np.testing.assert_array_equal(sums, expected.reshape(2, 4, 64, 16).sum(axis=3))
+    assert (draws == 16).all()
+    np.testing.assert_allclose(sample.grade_variances, expected.var(axis=(1, 2)), atol=1e-12)
+
+
+def test_the_variances_of_a_continuous_series(rng):
+    variances = sample_of(rng.random((4, 5000, 1))).grade_variances
+    np.testing.assert_allclose(variances, [LEVEL_VARIANCE, SPREAD_VARIANCE], 0.01)
+
+
+def plain_scores(grade, floor, tested):
+    """By least squares, for four chains of 64 batches."""
+    size = grade.shape[1] // 64
+    y = grade.reshape(4, 64, size).sum(axis=2) / np.sqrt(size)
+    offsets, y = y.mean(axis=1) - y.mean(), y - y.mean(axis=1, keepdims=True)
+    at = np.arange(64)
+    windows = [(start, n) for n in (2, 4, 8, 16, 32) for start in range(-n // 2, 63, n // 2)]
+    shapes = [at / 64, *((at >= start) & (at < start + n) for start, n in windows)]
+    contrasts = [
+        np.outer(chains, s - s.mean()) for chains in [*np.eye(4), np.ones(4)] for s in shapes
+    ]
+    best = max(contrasts, key=lambda c: (c * y).sum() ** 2 / (c * c).sum())
+    left = y - best * (best * y).sum() / (best * best).sum()
+    r = (left[:, 1:] * left[:, :-1]).sum() / (left**2).sum()
+    r = max(r + (1 + 3 * r) / 64, 0)
+    time = (1 + r) / (1 - r)
+    noise = (left**2).mean() / (1 - time / 64) * time
+
+    def score(total, weight, count):
+        chance = 0.001 / tested / count / 2
+        normal = stats.t.isf(chance, 251 / (1 + 2 * time)) * np.sqrt(
+            max(noise, floor) * weight * size
+        )
+        return abs(total) * np.sqrt(size) / (normal - 2 / 3 * np.log(chance) * noise / grade.var())
+
+    apart = score(64 * np.abs(offsets).max(), 64 * 3 / 4, 4)
+    return apart, score((best * y).sum(), (best * best).sum(), len(contrasts))
+
+
+@pytest.mark.parametrize("phi", [-0.5, 0.5, 0.9])
+@pytest.mark.parametrize("trend", [0, 1])
+def test_the_scores_of_agreement(rng, phi, trend):
+    x = ar1(rng, [phi], 4, 1024) + trend * np.linspace(0, 1, 1024)[:, None]
+    tests = agreement._tests(sample_of(x, tested=7))
+    expected = map(plain_scores, grades(x[..., 0]), (0.8, 0.44), (7, 7))
+    np.testing.assert_allclose(np.transpose([tests.apart, tests.drift]), list(expected), 1e-5)
+
+
+@pytest.mark.parametrize("index", [-0.2, 0.3, 0.8])
+def test_the_tail_index_of_a_generalised_pareto_law(rng, index):
+    x = stats.genpareto(index).rvs((4, 4000, 30), random_state=rng) * rng.choice(
+        [-1, 1], (4, 4000, 30)
+    )
+    found, counts = Tails.of(sample_of(x))._index(1 / 40, np.arange(30))
+    assert (counts == 400).all()
+    assert found.mean() == pytest.approx(index, abs=0.04)
+
+
+def test_bfmi_is_that_of_the_worst_chain_in_four(rng):
+    energy = ar1(rng, [0.8], 8, 500)
+    ratios = (np.diff(energy, axis=1) ** 2).sum(axis=(1, 2)) / (500 * energy.var(axis=(1, 2)))
+    assert sampler.bfmi(sampler_sums({"energy": energy}, {})) == pytest.approx(np.sort(ratios)[1])
+    short = energy[:, :50]
+    pooled = (np.diff(short, axis=1) ** 2).sum() / (50 * short.var(axis=1).sum())
+    assert sampler.bfmi(sampler_sums({"energy": short}, {})) == pytest.approx(pooled)
+
+
+def test_directions_are_chosen_and_tested_on_draws_that_lie_apart():
+    halves = Halves(sample_of(np.tile(np.arange(1024.0)[:, None], (4, 1, 1))))
+    np.testing.assert_allclose(halves.even_means()[0, :, 0], 31.5 + 128 * np.arange(8))
+    tested = halves.odd_sample(np.ones((1, 1)), 1)
+    np.testing.assert_array_equal(
+        tested.values[0, :, 0], np.arange(1024).reshape(8, 128)[:, 64:].ravel()
+    )
+    assert list(tested.lengths) == [512] * 4
+
+
+def test_the_directions_are_the_faulty_ones(rng):
+    means = 0.01 * rng.standard_normal((4, 8, 5))
+    means[..., 1] += 3 * np.cos(np.arange(8) * np.pi)
+    means[2, :, 3] += 1
+    assert list(np.abs(wandering(means)).argmax(axis=0)) == [3, 1, 3]
+    covs = np.array([np.eye(3), np.diag([2, 1, 0.2]), 1.1 * np.eye(3)])
+    assert list(np.abs(misshapen(covs)).argmax(axis=0)) == [2, 0]
+
+
+def test_the_glance_spares_sound_runs_and_passes_on_faulty_ones(rng):
+    def suspected(change):
+        runs = (change(rng.standard_normal((4, 400, 5))) for _ in range(200))
+        samples = (sample_of(np.dstack([x, np.ones((4, 400))])) for x in runs)
+        return np.mean([may_disagree(sample, [np.eye(6)[:, :5]]) for sample in samples])
+
+    first = np.arange(4)[:, None, None] == 0
+    assert suspected(lambda x: x) < 0.08
+    assert suspected(lambda x: x + 0.35 * first * np.eye(5)[0]) > 0.9
+    assert suspected(lambda x: x * (1 + 0.6 * first)) > 0.9
