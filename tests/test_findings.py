@@ -216,3 +216,17 @@ def test_monitor_and_dask_read_the_samplers_statistics_too(rng):
     assert [finding.kind for finding in expected.findings][:2] == ["divergences", "low_bfmi"]
     assert_same(monitor.verdict, expected)
     assert_same(mv.stopping_rule(each(lambda x: da.from_array(x, 900))), expected)
+
+
+def test_a_slow_column_with_a_point_mass_is_not_stuck(rng):
+    assert mv.stopping_rule(np.maximum(ar1(rng, [0.995] * 50, 4, 1000) - 1, 0)).more_draws_help
+
+
+def test_a_frozen_element_of_a_metropolis_vector_is_not_a_constant(rng):
+    data = with_stats(rng, accepted=rng.binomial(2, 0.4, SHAPE) / 3)
+    data["posterior"]["x"][..., 2] = 0
+    (finding,) = mv.stopping_rule(data, eps=0.1).findings
+    assert (finding.kind, finding.columns) == ("never_accepted", ("x[2]",))
+    # The same draws as a Deterministic with a reference level, from a step that moves two elements.
+    data["sample_stats"]["accepted"] = rng.binomial(2, 0.4, SHAPE) / 2
+    assert mv.stopping_rule(data, eps=0.1)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import arviz_mvdiag as mv
 from tests.faulty_chains import cauchy_tails
@@ -58,3 +58,37 @@ def test_it_is_found_in_a_column_that_is_set_aside(rng, fitted):
     b = cauchy_tails(rng, 3000, 10)
     weights = np.r_[1e-5, np.ones(9)][:, None] * rng.normal(size=(10, fitted))
     assert "b[0]" in mv.stopping_rule({"mu": b @ weights, "b": b}).heavy_tailed
+
+
+def test_the_very_heaviest_are_named_too(rng):
+    assert share_named(1 / rng.gamma(0.25, size=SHAPE)) >= 0.9
+
+
+def test_many_heavy_tailed_columns_are_not_refused_for_their_outliers(rng):
+    assert mv.stopping_rule(np.abs(rng.standard_cauchy((4, 1000, 400))), eps=0.1)
+
+
+def test_a_small_probability_has_a_standard_error(rng):
+    assert mv.stopping_rule(special.expit(rng.normal(-8, 1.5, (4, 2000))), eps=0.1, atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("draw", "shape", "added"),
+    [
+        (stats.poisson(5), (4, 2000), np.r_[np.zeros(700), np.full(20, 500)]),
+        (stats.poisson(5), (4, 2000), np.arange(500, 0, -100)),
+        (stats.norm(), (1, 1900), 50 * 0.9 ** np.arange(60)),
+        (stats.norm(), (4, 50_000), np.r_[np.zeros(1001), np.full(7, 1e4)]),
+    ],
+    ids=[
+        "a spell of counts",
+        "warm-up of counts",
+        "warm-up in a short run",
+        "between thinned draws",
+    ],
+)
+def test_one_far_episode_is_a_fault_and_not_a_heavy_tail(rng, draw, shape, added):
+    x = draw.rvs(shape, random_state=rng).astype(float)
+    x[0, : len(added)] += added
+    verdict = mv.stopping_rule(x, eps=0.1)
+    assert (verdict.stop, verdict.heavy_tailed) == (False, ())

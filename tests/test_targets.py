@@ -71,7 +71,14 @@ def test_an_event_that_never_occurred(rng):
     assert not mv.stopping_rule(data)
     assert not mv.stopping_rule(data, atol={"event": 1e-4})
     assert mv.stopping_rule(data, atol={"event": 1e-3})
-    assert not mv.stopping_rule(data, rtol={"event": 0.1}).more_draws_help
+
+
+@pytest.mark.parametrize("kind", [bool, int, float])
+def test_it_meets_no_relative_target_however_it_is_stored(rng, kind):
+    data = {"x": rng.standard_normal((4, 20_000)), "event": np.zeros((4, 20_000, 2), kind)}
+    early = mv.stopping_rule({name: x[:, :3000] for name, x in data.items()}, rtol={"event": 0.1})
+    assert (early.stop, early.more_draws_help) == (False, True)
+    assert mv.stopping_rule(data, rtol={"event": 0.1}).unreachable
 
 
 @pytest.mark.filterwarnings("ignore::arviz_mvdiag.MixingWarning")

@@ -144,6 +144,8 @@ def _have_settled(sample: Sample, chosen: NDArray) -> NDArray:
     sizes = _STRETCHES * within / (stretches.var(axis=2, ddof=1).mean(axis=1) + 1e-300)
     separate = np.ptp(values.mean(axis=2), axis=1) ** 2 > _SEPARATE**2 * within
     needed = np.where(separate, _SETTLED_IF_SEPARATE, _SETTLED_IF_OVERLAPPING)
+    # A chain that stands still has explored nothing.
+    sizes *= (np.ptp(values, axis=2) > 0).any(axis=1)
     return (sizes >= needed) & (np.median(sizes) >= _SETTLED_IF_SEPARATE)
 
 

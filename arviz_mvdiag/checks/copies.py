@@ -6,12 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from arviz_mvdiag.checks.fault import Fault
-from arviz_mvdiag.checks.sample import Sample
+from arviz_mvdiag.checks.sample import ROUNDING, Sample
 
 # Short discrete chains may coincide by chance, so a match must be worth this many bits.
 _CONVINCING = 48
-# Draws that agree to this share of their range are the same.
-_SAME = 1e-9
 # The draws that are compared, at most.
 _COMPARED = 512
 
@@ -26,7 +24,7 @@ def copied_chains(sample: Sample) -> Iterator[Fault]:
         return
     fingerprints = np.cos(np.arange(late.shape[1]) ** 2) @ late
     gaps = np.diff(np.sort(fingerprints, axis=0), axis=0)
-    close = gaps <= _SAME * np.abs(fingerprints).max(axis=0)
+    close = gaps <= ROUNDING * np.abs(fingerprints).max(axis=0)
     for series in np.flatnonzero(close.any(axis=0)).tolist():
         order = fingerprints[:, series].argsort(kind="stable")
         for at in np.flatnonzero(close[:, series]):
@@ -36,5 +34,5 @@ def copied_chains(sample: Sample) -> Iterator[Fault]:
 
 
 def _are_copies(one: NDArray, other: NDArray) -> bool:
-    same = np.abs(one - other).max() <= _SAME * np.ptp(one)
+    same = np.abs(one - other).max() <= ROUNDING * np.ptp(one)
     return same and np.count_nonzero(np.diff(one)) * np.log2(len(np.unique(one))) >= _CONVINCING

@@ -6,12 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from arviz_mvdiag.checks.fault import Fault
-from arviz_mvdiag.checks.sample import TAIL, Sample
+from arviz_mvdiag.checks.sample import ROUNDING, TAIL, Sample
 
 # The separate visits that an event needs: its frequency is then known to within about a half.
 MIN_VISITS = 20
-# Values within this share of a column's range are the same but for rounding.
-SAME = 1e-9
 
 
 def count_visits(sample: Sample, reach: NDArray, sums: NDArray, weights: NDArray) -> NDArray:
@@ -21,11 +19,13 @@ def count_visits(sample: Sample, reach: NDArray, sums: NDArray, weights: NDArray
     each series, and its (batch, series) `sums` of all the draws have these `weights`.
     """
     low, high = sample.cuts(TAIL)
-    resting = high - low <= SAME * reach
+    resting = high - low <= sample.tie
     visits = np.where(sample.discrete, np.inf, np.nan)
     if resting.any():
         unusual = np.abs(sums[:, resting] - weights[:, None] * sample.median[resting])
-        visits[resting] = np.count_nonzero(unusual > SAME * reach[resting] * weights[:, None], 0)
+        visits[resting] = np.count_nonzero(
+            unusual > ROUNDING * reach[resting] * weights[:, None], 0
+        )
     return visits
 
 

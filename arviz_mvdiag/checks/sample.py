@@ -22,6 +22,8 @@ LEVEL_VARIANCE, SPREAD_VARIANCE = 0.8, 0.44
 _BATCHES, _BATCHES_PER_CHAIN = 1024, 16
 # A column with this many values has quantiles as smooth as a continuous one's.
 _MOST_CATEGORIES = 500
+# The share of a range within which values are the same but for rounding.
+ROUNDING = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,9 +151,10 @@ class Sample:
         """Whether each series takes few values."""
         return is_discrete(self.ordered, self.series)
 
-    def moves(self, chosen: NDArray) -> NDArray:
-        """The (series, chain) number of changes of value, in the `chosen` series."""
-        return _moves(self.series[chosen])
+    @cached_property
+    def tie(self) -> NDArray:
+        """How near each series' values must be to count as one: rounding, if it is discrete."""
+        return ROUNDING * self.discrete * (self.ordered[:, -1] - self.ordered[:, 0])
 
 
 def _unthinned(times: NDArray, stride: int) -> NDArray:
@@ -172,9 +175,6 @@ def is_discrete(ordered: NDArray, series: NDArray) -> NDArray:
     few = distinct < min(ordered.shape[1] / 2, _MOST_CATEGORIES)
     if few.any():
         whole = (ordered[few] == ordered[few].round()).all(axis=1)
-        few[few] = whole | (_moves(series[few]).sum(axis=1) > 2 * distinct[few])
+        moves = np.count_nonzero(np.abs(np.diff(series[few])) > 0, axis=(1, 2))
+        few[few] = whole | (moves > 2 * distinct[few])
     return few
-
-
-def _moves(series: NDArray) -> NDArray:
-    return np.count_nonzero(np.abs(np.diff(series)) > 0, axis=2)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import pdtrc
 
 from arviz_mvdiag.checks.fault import DOUBLE, FALSE_ALARMS, Fault
@@ -30,6 +31,24 @@ def bfmi(sums: SamplerSums) -> float:
         jumps, squares = jumps.sum(axis=0, keepdims=True), squares.sum(axis=0, keepdims=True)
     ratios = np.divide(jumps, squares, out=np.full(jumps.shape, np.inf), where=squares > 0)
     return float(np.sort(ratios, axis=0)[(len(ratios) - 1) // 4].min())
+
+
+def frozen_elements(sums: SamplerSums, constant: NDArray, widths: NDArray) -> Iterator[Fault]:
+    """`constant` columns of vectors of these `widths`, which a Metropolis step failed to move.
+
+    PyMC moves a vector's k elements in turn and records the share accepted, a multiple of 1 / k. It
+    never reaches 1 if one of them is frozen. A constant by design has no such step of its width.
+    """
+    if "accepted" not in sums or (accepted := sums["accepted"]).count.min() < _FEWEST_DRAWS:
+        return
+    shares = np.vstack([accepted.total, accepted.greatest])[:, (accepted.greatest < 1).all(axis=0)]
+    for column, width in zip(constant.tolist(), widths, strict=True):
+        if (
+            np.isclose(shares * width, (shares * width).round(), rtol=0, atol=1e-4)
+            .all(axis=0)
+            .any()
+        ):
+            yield Fault("never_accepted", None, (column,))
 
 
 def sampler_faults(

@@ -3,26 +3,34 @@
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from arviz_mvdiag.checks.fault import DOUBLE, Fault
 from arviz_mvdiag.checks.sample import Sample
 
-# Moves come in clusters, so a chance worked out as if they were independent must be this small.
-_BEYOND_CHANCE = 1e-20
-# A chain that has missed this many moves will not start by itself.
-_HOPELESS_MOVES = 200
+# A slow column may rest for long. A stuck chain is this many times the longest rest of the others.
+_RESTS = 8
+# After this many draws it will not start by itself.
+_HOPELESS_DRAWS = 200
 
 
 def stuck_chains(sample: Sample) -> Iterator[Fault]:
-    """The other chains must move too often for its standing still to be chance."""
+    """Series that stand still in some chains, for far longer than they ever do in the rest."""
     series, lengths = sample.series, sample.lengths
     still = np.fmin.reduce(series, axis=2) == np.fmax.reduce(series, axis=2)
-    if not len(suspects := np.flatnonzero(still.any(axis=1))):
-        return
-    for at, moves in zip(suspects.tolist(), sample.moves(suspects), strict=True):
-        activity = moves.sum() / max((lengths - 1)[moves > 0].sum(), 1)
-        stuck = np.flatnonzero(still[at] & ((1 - activity) ** (lengths - 1) < _BEYOND_CHANCE))
-        if len(stuck):
-            missed = activity * lengths[stuck].max() * sample.stride
-            growth = None if missed >= _HOPELESS_MOVES else DOUBLE
-            yield Fault("stuck_chain", growth, (at,), missed, {"chains": stuck})
+    for at in np.flatnonzero(still.any(axis=1)).tolist():
+        starts = series[at, :, 0]
+        if not still[at].all():
+            rest: float = _longest_rest(series[at, ~still[at]])
+        else:  # a whole number may be a state that changes seldom; anything else should have moved
+            rest = np.inf if (starts == starts.round()).all() else 1
+        if len(stuck := np.flatnonzero(still[at] & (lengths >= _RESTS * rest))):
+            draws = lengths[stuck].max() * sample.stride
+            growth = None if draws >= _HOPELESS_DRAWS else DOUBLE
+            yield Fault("stuck_chain", growth, (at,), draws / rest, {"chains": stuck})
+
+
+def _longest_rest(chains: NDArray) -> int:
+    """The most draws in a row with one value. The NaN after a chain differs from everything."""
+    changes = np.flatnonzero(np.diff(chains, prepend=np.nan, append=np.nan) != 0)
+    return int(np.diff(changes).max())

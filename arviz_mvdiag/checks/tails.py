@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from arviz_mvdiag.checks.fault import DOUBLE, FALSE_ALARMS, Fault
-from arviz_mvdiag.checks.rarity import MIN_VISITS, SAME
+from arviz_mvdiag.checks.rarity import MIN_VISITS
 from arviz_mvdiag.checks.sample import Sample
 
 # The shares of the draws on which the tail index is estimated, and the fewest draws that will do.
@@ -16,10 +16,15 @@ _DEPTHS, _FEWEST = np.array([1 / 10, 1 / 40, 1 / 160]), 20
 _HEAVY = 0.45
 # A power tail keeps its index at every depth, to within this many standard errors.
 _CONSISTENT = 2.5
+# The share of each chain, on either side of the furthest draw, that counts as the same episode.
+_EPISODE = 1 / 32
+# This many more far draws are enough to pass for a tail.
+_LEADING = 3
 # An excursion holds at most this share of the draws. Longer ones show as drift, or as a low ESS.
 _EXCURSION = 1 / 100
-# It matters only if the error bar rests on it: if it holds this share of the long-run variance.
-_MATERIAL = 1 / 4
+# It matters only if the error bar rests on it: if batches four standard errors out, which is 35
+# times the median square, hold this share of the long-run variance.
+_OUTLYING, _MATERIAL = 35, 1 / 4
 # Hill's estimate for a normal law at that depth. Anything less comes from ties or a bound.
 _LIGHTEST = 0.1
 
@@ -37,24 +42,40 @@ class Tails:
 
     @classmethod
     def of(cls, sample: Sample) -> "Tails":
-        """Distances are shares of the series' range."""
+        """As many distances as the estimates need."""
         ordered, median = sample.ordered, sample.median[:, None]
-        count = int(_DEPTHS[0] * sample.size) + 1
-        reach = ordered[:, -1:] - ordered[:, :1] + 1e-300
+        count = min(max(int(_DEPTHS[0] * sample.size), 2 * _FEWEST), sample.size // 2) + 1
         # The k-th largest distance is among the k outermost draws on either side.
-        ends = np.maximum(
-            median - ordered[:, :count], ordered[:, : -count - 1 : -1][:, ::-1] - median
-        )
-        distances = np.sort(ends, axis=1)[:, ::-1] / reach
+        ends = np.maximum(median - ordered[:, :count], ordered[:, -count:] - median)
         # Ties at the median matter only where they hold a good share of the draws.
         tied, (low, high) = np.zeros(len(ordered), int), sample.cuts(1 / 2 - _DEPTHS[0])
         nearest = np.minimum(sample.median - low, high - sample.median)
-        for at in np.flatnonzero(nearest <= SAME * reach[:, 0]):
-            tied[at] = np.count_nonzero(np.abs(ordered[at] - median[at]) <= SAME * reach[at])
-        return cls(sample, np.log(distances + 1e-300), sample.size - tied)
+        for at in np.flatnonzero(nearest <= sample.tie):
+            tied[at] = np.count_nonzero(np.abs(ordered[at] - median[at]) <= sample.tie[at])
+        return cls(sample, np.log(np.sort(ends, axis=1)[:, ::-1] + 1e-300), sample.size - tied)
 
     def heavy(self) -> NDArray:
-        """Whether each series' tail index is too large for its mean to have a standard error."""
+        """Whether each series' mean has no standard error.
+
+        One far episode, such as warm-up, looks like a power tail too. So where most of the furthest
+        draws come at one time, the tail must be heavy without them.
+        """
+        heavy, sample = self._has_large_index(), self.sample
+        for at in np.flatnonzero(heavy).tolist():
+            distances = self._distances(at)
+            times = np.nonzero(distances > np.exp(self.logs[at, _LEADING : _LEADING + 2].mean()))[1]
+            furthest = np.nanargmax(distances) % distances.shape[1]
+            apart = np.abs(np.arange(distances.shape[1]) - furthest) > _EPISODE * distances.shape[1]
+            if 2 * apart[times].sum() <= len(times):
+                rest = sample.series[at][apart & ~np.isnan(distances)]
+                others = Sample(rest[None, :, None], np.array([len(rest)]))
+                heavy[at] = Tails.of(others)._has_large_index()[0]
+        return heavy
+
+    def _distances(self, at: int) -> NDArray:
+        return np.abs(self.sample.series[at] - self.sample.median[at])
+
+    def _has_large_index(self) -> NDArray:
         first, count = self._index(_DEPTHS[0], np.arange(len(self.logs)))
         heavy = (first > _HEAVY) & (count >= _FEWEST)
         for depth in _DEPTHS[1:] if heavy.any() else ():
@@ -77,28 +98,32 @@ class Tails:
         m1, m2 = (x / np.maximum(count, 1) for x in (excess.sum(axis=1), np.vecdot(excess, excess)))
         return m1 + 1 - 0.5 / np.maximum(1 - m1**2 / (m2 + 1e-300), 1e-9), count
 
-    def excursions(self, batch_errors: NDArray) -> Iterator[Fault]:
+    def excursions(self, extremes: NDArray, batch_errors: NDArray) -> Iterator[Fault]:
         """A few visits beyond a gap, such as a mode that the run has barely found.
 
-        Under a power tail of index k, the gap in logs below the j-th largest of independent draws
-        is exponential with mean k / j (Renyi). Here k is Hill's estimate from below the gap, and j
-        counts effective draws. `batch_errors` are each series' standardised batch sums.
+        Under a power tail of index k, j times the gap in logs below the j-th largest of independent
+        draws is exponential with mean k (Renyi). Here k is the mean of those further down, and j
+        counts effective draws. Thinning may have missed the furthest draw, so it is taken from the
+        (2, series) `extremes` of all. `batch_errors` are each series' standardised batch sums.
         """
-        sample, most = self.sample, int(_EXCURSION * self.sample.size)
-        if most < _FEWEST:
+        sample, most = self.sample, max(int(_EXCURSION * self.sample.size), _FEWEST)
+        if self.logs.shape[1] <= 2 * most:
             return
-        each = np.arange(len(self.logs))[:, None]
-        gaps = -np.diff(self.logs[:, : most + 1]) * np.arange(1, most + 1)
-        below = self.logs[each, gaps.argmax(axis=1)[:, None] + 1 + np.arange(most)]
-        index = np.maximum(below.mean(axis=1) - below[:, -1], _LIGHTEST)
+        furthest = np.log(np.abs(extremes - sample.median).max(axis=0) + 1e-300)
+        logs = np.column_stack([furthest, self.logs[:, 1 : 2 * most + 1]])
+        gaps = -np.diff(logs) * np.arange(1, 2 * most + 1)
+        widest = gaps[:, :most].argmax(axis=1)
+        below = gaps[np.arange(len(gaps))[:, None], widest[:, None] + 1 + np.arange(most)]
         time = np.maximum(sample.size / sample.effective_sizes[1:].min(axis=0), 1)
-        scores = gaps.max(axis=1) / index / time / np.log(sample.tested * most / FALSE_ALARMS)
+        ratios = gaps[:, :most].max(axis=1) / np.maximum(below.mean(axis=1), _LIGHTEST) / time
+        # A ratio of exponentials, with so many in its denominator, has a Lomax law.
+        chance = FALSE_ALARMS / (sample.tested * most * sample.stride)
+        scores = ratios / (most * np.expm1(-np.log(chance) / most))
         for at in np.flatnonzero((scores > 1) & (self.away > 4 * most)).tolist():
             squares = batch_errors[at].astype(float) ** 2
-            # An excursion may straddle two batches.
-            material = (squares[1:] + squares[:-1]).max() > _MATERIAL * squares.sum()
-            distances = np.abs(sample.series[at] - sample.median[at]) / np.ptp(sample.ordered[at])
-            beyond = distances > np.exp(below[at, 0]) * (1 + SAME)
+            outlying = squares > _OUTLYING * np.median(squares[squares > 0])
+            material = squares[outlying].sum() > _MATERIAL * squares.sum()
+            beyond = self._distances(at) > np.exp(logs[at, widest[at] : widest[at] + 2].mean())
             visits = np.count_nonzero(np.diff(beyond.astype(int), prepend=0) == 1)
-            if material and visits < MIN_VISITS and not sample.discrete[at]:
+            if material and visits < MIN_VISITS:
                 yield Fault("excursion", DOUBLE, (at,), scores[at])

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from math import ceil
+from math import ceil, prod
 
 import numpy as np
 from numpy.typing import NDArray
@@ -170,6 +170,7 @@ class Decision:
         yield from sampler.sampler_faults(
             self.sums, asked.max_divergent, asked.min_bfmi, self._needed
         )
+        yield from self._frozen_elements()
         for part in examined:
             yield from part.faults
         yield from self._rare_events()
@@ -189,6 +190,15 @@ class Decision:
             yield from faults_across_blocks(
                 batches * ~faulty if faulty.any() else batches, counts, floor
             )
+
+    def _frozen_elements(self) -> Iterator[Fault]:
+        trace = self.analysis.trace
+        constant = np.flatnonzero(self._errors.sd == 0)
+        owners = [trace.variables[owner] for owner in trace.owners[constant]]
+        # Only a continuous element must move: a discrete one may be certain.
+        real = np.array([v.epsilon > 0 and v.width > 1 for v in owners], bool)
+        widths = np.array([prod(variable.shape) for variable in owners])
+        return sampler.frozen_elements(self.sums, constant[real], widths[real])
 
     def _rare_events(self) -> Iterator[Fault]:
         """Those that have an `atol` are judged by it."""

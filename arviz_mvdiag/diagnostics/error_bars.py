@@ -155,9 +155,15 @@ def mean_bars(trace: Trace, columns: Columns, level: float) -> ErrorBars:
 
 
 def is_unseen_event(trace: Trace, errors: ColumnErrors) -> NDArray:
-    """Whether each column holds truth values or whole numbers, and is always 0 or always 1."""
-    whole = [v.values.dtype.kind in "biu" and v.categories is None for v in trace.variables]
-    return np.repeat(whole, trace.widths) & (errors.sd == 0) & np.isin(errors.mean, (0, 1))
+    """Whether each column is always 0 or always 1, in a variable of events or whole numbers.
+
+    Some samplers store events as floats, so they are also known by their values.
+    """
+    binary = np.isin(errors.least, (0, 1)) & np.isin(errors.greatest, (0, 1))
+    whole = np.array([v.values.dtype.kind in "biu" for v in trace.variables])
+    of_events = whole | np.logical_and.reduceat(binary, trace.offsets[:-1])
+    of_events &= [variable.categories is None for variable in trace.variables]
+    return of_events[trace.owners] & binary & (errors.sd == 0)
 
 
 def _constant_quantiles(means: ErrorBars, wanted: Wanted) -> Iterator[ErrorBars]:

@@ -26,6 +26,8 @@ from arviz_mvdiag.moments.products import flattened
 
 # The values that are graded at once, to stay in the cache.
 _VALUES_AT_ONCE = 2**18
+# A positive column that comes this near to 1 and never passes it is taken to be bounded by it.
+_NEAR_ONE = 0.01
 
 
 class ColumnMixing(NamedTuple):
@@ -64,14 +66,19 @@ def examine(group: ColumnGroup, floor: float) -> Examination:
     for columns, sample in _samples(group):
         tails, errors = Tails.of(sample), flattened(group.errors.batches[..., columns]).T
         # A column that moves only by rounding has no tails or events of its own.
-        real = group.varies[columns]
-        excursions = (fault for fault in tails.excursions(errors) if real[fault.columns])
+        real, ends = group.varies[columns], group.moments.extremes[:, columns]
+        excursions = (fault for fault in tails.excursions(ends, errors) if real[fault.columns])
         found = chain(_chain_faults(sample), copied_chains(sample), excursions)
         faults += _placed(found, group.columns[columns])
         visits = count_visits(sample, reach[columns], sums[:, columns], sums[:, -1])
-        level, *ends = sample.effective_sizes
+        level, *both = sample.effective_sizes
         parts.append(
-            [level, np.minimum(*ends), tails.heavy() & real, np.where(real, visits, np.nan)]
+            [
+                level,
+                np.minimum(*both),
+                _heavy(group, columns, tails),
+                np.where(real, visits, np.nan),
+            ]
         )
     joined = np.hstack(parts) if parts else np.empty((4, 0))
     graded, tail, heavy, visits = map(group.spread_out, joined, (np.inf, np.inf, 0, np.nan))
@@ -79,9 +86,9 @@ def examine(group: ColumnGroup, floor: float) -> Examination:
     judged, main = [], []
     for basis, estimate in zip(group.blocks, group.estimates, strict=True):
         unseen[basis.kept] = group.spread_out(group.times.unseen, 0)[basis.kept]
-        both = _judged(group, basis, estimate.log_det, heavy > 0, graded)
-        judged += both[0]
-        main += both[1]
+        every, strong = _judged(group, basis, estimate.log_det, heavy > 0, graded)
+        judged += every
+        main += strong
     explained = _named_by(faults, group.columns) | (graded < DIRECTION_SHARE * floor)
     faults += _direction_faults(group, explained, floor)
     mixing = ColumnMixing(graded, tail, heavy > 0, visits, unseen)
@@ -104,8 +111,15 @@ def heavy_tailed(group: ColumnGroup) -> NDArray:
     """Whether each column's mean has no standard error."""
     heavy = np.zeros(len(group.columns), bool)
     for columns, sample in _samples(group):
-        heavy[columns] = Tails.of(sample).heavy()
-    return heavy & group.varies
+        heavy[columns] = _heavy(group, columns, Tails.of(sample))
+    return heavy
+
+
+def _heavy(group: ColumnGroup, columns: NDArray, tails: Tails) -> NDArray:
+    """A small probability has a long tail too, but a bounded one."""
+    least, greatest = group.errors.least[columns], group.errors.greatest[columns]
+    is_probability = (least >= 0) & (greatest > _NEAR_ONE) & (greatest <= 1)
+    return tails.heavy() & group.varies[columns] & ~is_probability
 
 
 def faults_across_blocks(batches: NDArray, counts: NDArray, floor: float) -> list[Fault]:

@@ -41,9 +41,9 @@ def _effective(ess: float) -> str:
 
 # Causes come before their symptoms. Each takes the names, and the facts of the worst fault.
 _MESSAGES: dict[str, Callable[..., str]] = {
-    "never_accepted": lambda **_: (
-        "A step of the sampler never accepted a proposal in some chain, so its variables never "
-        "moved there. Check the starting values, and the scale of its proposals."
+    "never_accepted": lambda names, **_: (
+        f"A step of the sampler never accepted a proposal for {names or 'some variable'}, in one "
+        "chain or more. Check the starting values, and the scale of the proposals."
     ),
     "copied_chains": lambda names, chains, **_: (
         f"There are the same draws of {names} in {chains}. Give each chain its own seed; a custom "

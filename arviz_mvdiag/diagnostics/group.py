@@ -109,8 +109,8 @@ class ColumnGroup:
 
     @cached_property
     def _frame(self) -> Separately:
-        variances = self.moments.cov.diagonal()[self.moving]
-        return Separately(self.moments.mean, self.moving, np.sqrt(variances))
+        moving, moments = self.moving, self.moments  # the first raises on bad values
+        return Separately(moments.mean, moving, np.sqrt(moments.cov.diagonal()[moving]))
 
     @cached_property
     def times(self) -> SeriesTimes:

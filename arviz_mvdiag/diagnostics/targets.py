@@ -12,13 +12,15 @@ from arviz_mvdiag.diagnostics.group import ColumnErrors
 from arviz_mvdiag.diagnostics.intervals import statistic
 from arviz_mvdiag.diagnostics.requirements import Tolerances
 from arviz_mvdiag.draws.trace import Trace
+from arviz_mvdiag.moments.accumulator import SAMPLE_SIZE
 
 # An estimate within this many half-widths of zero, about three standard errors, may be zero.
 _NEAR_ZERO = 1.5
 # If the half-width is under this share of the posterior sd as well, rtol is out of reach.
 _RESOLVED = 0.05
-# So it is for an event that has never occurred, once its chance is known to be below this.
-_NEGLIGIBLE_CHANCE = 1e-3
+# So it is for an event that has never occurred, once its chance is known to be below this:
+# to within 10%, that would take more draws than `sample_until` allows by default.
+_NEGLIGIBLE_CHANCE = 1e-4
 # A target that is missed asks for up to this much growth, even if the long-run bar would meet it.
 _NUDGE = 1.1
 
@@ -65,7 +67,10 @@ def missed_targets(
         hopeful = np.maximum(half / atol[at], 1 / (_NEAR_ZERO * rtol[at])) ** 2
     growth = np.where(doubtful & relative, np.minimum(growth, np.maximum(hopeful, DOUBLE)), growth)
     obstacles = {
-        "its mean has no standard error": np.isinf(half) & (bars.probability == 0),
+        "its mean has no standard error": (
+            # A short run may only look heavy-tailed.
+            np.isinf(half) & (bars.probability == 0) & (trace.size >= SAMPLE_SIZE)
+        ),
         "rtol is a share of an estimate that cannot be told from zero, so use atol": (
             relative & doubtful & (half < _RESOLVED * errors.sd[at])
         ),

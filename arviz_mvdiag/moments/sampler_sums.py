@@ -14,6 +14,7 @@ class StatisticSums:
     total: NDArray
     squares: NDArray  # about the chain's mean
     jumps: NDArray  # the squared differences between successive draws
+    greatest: NDArray
     first: NDArray
     last: NDArray
 
@@ -25,7 +26,15 @@ class StatisticSums:
         count, total = known.sum(axis=1), np.nansum(values, axis=1)
         squares = np.nansum((values - (total / np.maximum(count, 1))[:, None]) ** 2, axis=1)
         jumps = np.nansum(np.diff(values, axis=1) ** 2, axis=1)
-        return cls(count, total, squares, jumps, values[:, 0], values[:, -1])
+        return cls(
+            count,
+            total,
+            squares,
+            jumps,
+            np.fmax.reduce(values, axis=1),
+            values[:, 0],
+            values[:, -1],
+        )
 
     def __add__(self, later: "StatisticSums") -> "StatisticSums":
         count = self.count + later.count
@@ -35,6 +44,7 @@ class StatisticSums:
             self.total + later.total,
             self.squares + later.squares + between,
             self.jumps + later.jumps + np.nan_to_num(later.first - self.last) ** 2,
+            np.fmax(self.greatest, later.greatest),
             self.first,
             later.last,
         )
