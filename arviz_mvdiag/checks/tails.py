@@ -14,6 +14,8 @@ from arviz_mvdiag.checks.sample import Sample
 _DEPTHS, _FEWEST = np.array([1 / 10, 1 / 40, 1 / 160]), 20
 # An index over 1/2 means no variance. This is one standard error less, at 4,000 draws.
 _HEAVY = 0.45
+# Losing its furthest draws can lower a true power tail's estimate this far.
+_STILL_HEAVY = 0.35
 # A power tail keeps its index at every depth, to within this many standard errors.
 _CONSISTENT = 2.5
 # The share of each chain, on either side of the furthest draw, that counts as the same episode.
@@ -58,9 +60,9 @@ class Tails:
         """Whether each series' mean has no standard error.
 
         One far episode, such as warm-up, looks like a power tail too. So where most of the furthest
-        draws come at one time, the tail must be heavy without them.
+        draws come at one time, the tail must still be heavy without them.
         """
-        heavy, sample = self._has_large_index(), self.sample
+        heavy, sample = self._has_index_over(_HEAVY), self.sample
         for at in np.flatnonzero(heavy).tolist():
             distances = self._distances(at)
             times = np.nonzero(distances > np.exp(self.logs[at, _LEADING : _LEADING + 2].mean()))[1]
@@ -69,15 +71,15 @@ class Tails:
             if 2 * apart[times].sum() <= len(times):
                 rest = sample.series[at][apart & ~np.isnan(distances)]
                 others = Sample(rest[None, :, None], np.array([len(rest)]))
-                heavy[at] = Tails.of(others)._has_large_index()[0]
+                heavy[at] = Tails.of(others)._has_index_over(_STILL_HEAVY)[0]
         return heavy
 
     def _distances(self, at: int) -> NDArray:
         return np.abs(self.sample.series[at] - self.sample.median[at])
 
-    def _has_large_index(self) -> NDArray:
+    def _has_index_over(self, limit: float) -> NDArray:
         first, count = self._index(_DEPTHS[0], np.arange(len(self.logs)))
-        heavy = (first > _HEAVY) & (count >= _FEWEST)
+        heavy = (first > limit) & (count >= _FEWEST)
         for depth in _DEPTHS[1:] if heavy.any() else ():
             index, count = self._index(depth, np.flatnonzero(heavy))
             # The estimate has variance (1 + index^2) / count.
