@@ -12,14 +12,14 @@ from arviz_mvdiag.checks import sampler, slowness
 from arviz_mvdiag.checks.fault import Fault
 from arviz_mvdiag.checks.rarity import rare_events
 from arviz_mvdiag.diagnostics.analysis import Analysis, analyse
+from arviz_mvdiag.diagnostics.combinations import faults_across_blocks
+from arviz_mvdiag.diagnostics.dimensions import Dimensions
 from arviz_mvdiag.diagnostics.efficiency import rhat_from_time
 from arviz_mvdiag.diagnostics.error_bars import Columns, error_bars, measure_columns
 from arviz_mvdiag.diagnostics.examination import (
     ColumnMixing,
-    Dimensions,
     Examination,
     examine,
-    faults_across_blocks,
 )
 from arviz_mvdiag.diagnostics.findings import findings_of
 from arviz_mvdiag.diagnostics.group import ColumnErrors, ColumnGroup
@@ -154,7 +154,7 @@ class Decision:
 
     @cached_property
     def _ess(self) -> float:
-        return self._ess_of([block for part in self.analysis.examined for block in part.judged])
+        return self._ess_of([every for part in self.analysis.examined for every, _ in part.blocks])
 
     @cached_property
     def _needed(self) -> int:
@@ -177,7 +177,7 @@ class Decision:
         bulk = np.minimum(self.own_ess, mixing.graded_ess)
         yield from slowness.slow_columns(bulk, mixing.tail_ess, floor, len(trace.series_lengths))
         yield from slowness.hidden_correlation(mixing.unseen)
-        main = [block for part in examined for block in part.main]
+        main = [strong for part in examined for _, strong in part.blocks]
         columns = np.concatenate([block.columns for block in main])
         yield from slowness.faint_dimensions(self._ess, self._ess_of(main), columns, self._needed)
         if len(self.analysis.blocks) > 1:

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri, stdtrit
 
 from arviz_mvdiag.checks.fault import Fault
-from arviz_mvdiag.diagnostics.analysis import check_varies, read_groups, readable
+from arviz_mvdiag.diagnostics.analysis import read_groups
 from arviz_mvdiag.diagnostics.examination import glance, heavy_tailed
 from arviz_mvdiag.diagnostics.group import ColumnErrors, ColumnGroup
+from arviz_mvdiag.diagnostics.guards import check_varies, readable
 from arviz_mvdiag.diagnostics.partition import BLOCK_COLUMNS, in_blocks
 from arviz_mvdiag.diagnostics.quantiles import SortedColumns, Wanted, quantile_of, sorted_columns
 from arviz_mvdiag.draws.scaling import Scaling

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from arviz_mvdiag.diagnostics.analysis import Joint, varying_columns
+from arviz_mvdiag.diagnostics.analysis import Joint
 from arviz_mvdiag.diagnostics.figures import analyse_and_warn
+from arviz_mvdiag.diagnostics.guards import varying_columns
 from arviz_mvdiag.draws.loading import load
 from arviz_mvdiag.options import Options, check_precision, shared_options
 from arviz_mvdiag.plots.ellipses import ellipse, interval

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from arviz_mvdiag.diagnostics.analysis import varying_columns
+from arviz_mvdiag.diagnostics.guards import varying_columns
 from arviz_mvdiag.diagnostics.quantiles import wanted_quantiles
 from arviz_mvdiag.draws.loading import load
 from arviz_mvdiag.options import Options, Quantiles, check_precision, shared_options

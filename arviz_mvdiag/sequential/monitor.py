@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from arviz_mvdiag.checks.sampler import divergences
-from arviz_mvdiag.diagnostics.analysis import Analysis, readable
+from arviz_mvdiag.diagnostics.analysis import Analysis
 from arviz_mvdiag.diagnostics.decision import Decision, examiner
 from arviz_mvdiag.diagnostics.findings import Finding
 from arviz_mvdiag.diagnostics.group import ColumnGroup
+from arviz_mvdiag.diagnostics.guards import readable
 from arviz_mvdiag.diagnostics.partition import EXACT_DIMENSIONS
 from arviz_mvdiag.diagnostics.precision import min_ess, target_rhat
 from arviz_mvdiag.diagnostics.requirements import Requirements

@@ -1,0 +1,44 @@
+"""The dimensions as the verdict counts them, where some are heavy-tailed or faint."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from arviz_mvdiag.diagnostics.group import ColumnGroup
+from arviz_mvdiag.estimators.estimate import Estimate
+from arviz_mvdiag.estimators.methods import Estimator
+from arviz_mvdiag.moments.basis import Basis
+
+
+class Dimensions(NamedTuple):
+    """Some kept `columns`, and the log determinant of their whitened Sigma."""
+
+    columns: NDArray
+    log_det: float
+
+
+def judged_dimensions(
+    group: ColumnGroup, basis: Basis, estimate: Estimate, heavy: NDArray, graded_ess: NDArray
+) -> tuple[Dimensions, Dimensions]:
+    """A block's dimensions with, and then without, the faint ones.
+
+    Those that only `heavy` columns span have no Sigma. Each counts for the geometric mean of what
+    those columns' grades are worth.
+    """
+    wild, light = basis.columns[heavy[basis.columns]], basis.columns[~heavy[basis.columns]]
+    times = np.log(group.moments.draws / graded_ess[wild].clip(max=1e300))
+    if not len(light):
+        return (whole := Dimensions(group.columns[basis.kept], basis.p * times.mean())), whole
+    if len(wild):
+        p, basis = basis.p, group.basis_of(light)
+        estimate, wild = group.estimator(basis, group.source), wild[: max(p - basis.p, 0)]
+
+    def dimensions(basis: Basis, estimate: Estimate) -> Dimensions:
+        log_det = basis.p * estimate.log_det + (len(wild) and len(wild) * times.mean())
+        return Dimensions(group.columns[np.r_[basis.kept, wild]], log_det)
+
+    main = basis.main
+    return dimensions(basis, estimate), dimensions(
+        main, estimate if main is basis else Estimator()(main, None)
+    )
