@@ -47,7 +47,7 @@ def unbiased(level, first, p):
 
 
 def estimate(chains, column=False):
-    """The ESS, Sigma, and Sigma's degrees of freedom, from a list of (draw, column) chains."""
+    """The ESS, Sigma, its degrees of freedom and its bias, from a list of (draw, column) chains."""
     draws = np.concatenate(chains)
     n, p = draws.shape
     covariance, longest = np.atleast_2d(np.cov(draws.T)), max(map(len, chains))
@@ -69,10 +69,12 @@ def estimate(chains, column=False):
         scores.append(scores[-1] + evidence - 4 - 30 * np.sqrt(variance))
     weights = np.exp((np.array(scores) - max(scores)) / 2)  # (10)
     further = [min(k + 1, len(levels) - 1) if k or column else 0 for k in range(len(levels))]
-    log_det = np.average([logs[k] for k in further], weights=weights) + wishart_bias(n - 1, p)
-    ess = n * np.exp(slogdet(covariance)[1] / p - log_det)  # (11)
+    r = max(levels[0].r, 0)  # (11)
+    bias = wishart_bias(n - 1, p) - min(((p + 1) * r**2 / (1 - r**2) + 2 * r / (1 - r)) / n, 1)
+    log_det = np.average([logs[k] for k in further], weights=weights) + bias
+    ess = n * np.exp(slogdet(covariance)[1] / p - log_det)
 
     best = levels[further[np.argmax(scores)]]
     noise = 1 + 2 * (1 + best.r) / (1 - best.r) * ((1 - best.c) / (1 - best.c * best.r)) ** 2
     dof = max(best.a / max(noise, 1.5), p + 1)  # (13)
-    return ess, best.shape * np.exp(log_det - slogdet(best.shape)[1] / p), dof
+    return ess, best.shape * np.exp(log_det - slogdet(best.shape)[1] / p), dof, bias

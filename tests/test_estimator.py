@@ -22,7 +22,7 @@ def chains_of(rng, lengths, p, fast=0.2, slow=0.95, share=0.3):
 
 def assert_plain(chains):
     options = {"sample_dims": ("chain", "draw")}
-    ess, sigma, _ = plain_estimator.estimate(chains)
+    ess, sigma, *_ = plain_estimator.estimate(chains)
     assert mv.ess(chains, **options) == pytest.approx(ess, rel=1e-10)
     found = mv.asymptotic_cov(chains, **options)
     np.testing.assert_allclose(found, sigma, rtol=0, atol=1e-10 * sigma.max())
@@ -69,13 +69,13 @@ def test_stuck_chains(rng):
 @pytest.mark.parametrize(("fast", "share"), [(-0.8, 0), (0.3, 0.3), (0.95, 0)])
 def test_a_column_on_its_own_and_its_error_bar(rng, fast, share):
     chains = chains_of(rng, [2000, 1500], 1, fast, share=share)
-    ess, sigma, dof = plain_estimator.estimate(chains, column=True)
+    ess, sigma, dof, _ = plain_estimator.estimate(chains, column=True)
     assert mv.stopping_rule(chains).slowest_ess == pytest.approx(ess, rel=1e-10)
     mean, se, lower, upper = mv.simultaneous_intervals(chains, quantiles=None).iloc[0]
     assert se == pytest.approx(np.sqrt(sigma.item() / 3500), rel=1e-10)
     assert min(mean - lower, upper - mean) == pytest.approx(stats.t.ppf(0.975, dof) * se, rel=1e-8)
-    _, sigma, dof = plain_estimator.estimate(chains)
-    scale = plain_estimator.wishart_bias(dof, 1) - plain_estimator.wishart_bias(3499, 1)
+    _, sigma, dof, bias = plain_estimator.estimate(chains)
+    scale = plain_estimator.wishart_bias(dof, 1) - bias
     half = stats.t.ppf(0.975, dof) * np.sqrt(np.exp(scale) * sigma.item() / 3500)
     assert mv.confidence_region(chains).volume == pytest.approx(2 * half, rel=1e-8)
 

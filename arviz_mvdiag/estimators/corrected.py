@@ -59,8 +59,8 @@ def corrected(
     parts = [_fit(steadied[at : at + step]) for at in range(0, len(steadied), step)]
     fits = _Fits(*map(np.concatenate, zip(*parts, strict=True)))
     weighed, best = _weigh(_unbiased(fits, p), fits, p, _one_further(len(steadied)))
-    # (11) Sharing Lambda's bias leaves the ratio of their determinants, the ESS, unbiased.
-    lambda_bias = wishart_bias(draws - 1, p)
+    # Sharing Lambda's bias leaves the ratio of their determinants, the ESS, unbiased.
+    lambda_bias = wishart_bias(draws - 1, p) + _correlation_bias(fits, p, draws)
     log_det = float(weighed + lambda_bias + 2 * np.linalg.slogdet(whitener)[1] / p)
 
     dof = max(_dof(fits)[best], p + 1)
@@ -97,7 +97,7 @@ def series_times(levels: Iterable[Level], draws: int, p: int = 1) -> SeriesTimes
     if shared < len(pairs) - 1:  # one size alone is too noisy to show anything
         shorter = _Fits(*(x[..., :shared] for x in fits))
         seen = _weigh(by_size[:, :shared], shorter, 1, _one_further(shared, first=0))[0]
-    times = np.exp(log_times + wishart_bias(draws - 1, 1))
+    times = np.exp(log_times + wishart_bias(draws - 1, 1) + _correlation_bias(fits, 1, draws))
     return SeriesTimes(times, dof.clip(2), log_times - seen)
 
 
@@ -185,6 +185,12 @@ def _one_further(count: int, first: int = 1) -> NDArray:
     """
     at = np.arange(count)
     return np.minimum(at + (at >= first), count - 1)
+
+
+def _correlation_bias(fits: _Fits, p: int, draws: int) -> NDArray:
+    """(11) What correlation between the draws adds to the bias of log det Lambda / p."""
+    r = np.maximum(fits.r[..., 0], 0)
+    return -np.minimum(((p + 1) * r**2 / (1 - r**2) + 2 * r / (1 - r)) * fits.size[0] / draws, 1)
 
 
 def _sigma(level: Level, smoothing: float, whitener: NDArray, log_det: float) -> NDArray:

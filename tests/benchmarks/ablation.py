@@ -33,6 +33,7 @@ WITHOUT = {
     "the penalty, 4": {"_PENALTY": 0},
     "the penalty for noise, 30": {"_PENALTY_PER_SD": 0},
     "one size further (10)": {"_one_further": np.arange},
+    "the bias from correlation (11)": {"_correlation_bias": lambda *_: 0},
 }
 
 

@@ -35,7 +35,7 @@ def outcomes(name, count, with_peer):
         verdict = mv.stopping_rule(run, eps=EPS)
         counts.update(runs=1, stop=verdict.stop)
         if verdict and (truth := runs.truth(name)):
-            counts.update(covered=covers(run, truth))
+            counts.update(known=1, covered=covers(run, truth))
         counts.update(peer=with_peer and not az.diagnose(run, show_diagnostics=False))
         for share in SHORTENED if case.sound else ():
             early = mv.stopping_rule(run.isel(draw=slice(case.draws // share)), eps=EPS)
@@ -51,10 +51,10 @@ def table(half, sound, count, with_peer):
         if case.sound == sound:
             counts, width = outcomes(name, count, with_peer)
             total += counts
-            covered = counts["covered"] if counts["stop"] else "-"
+            covered = counts["covered"] if counts["known"] else "-"
             row(name, f"{case.draws:,}", f"{width:,}", counts["stop"], counts["peer"], covered)
     shares = [total["stop"] / total["runs"], total["peer"] / total["runs"]]
-    shares.append(total["covered"] / total["stop"] if total["stop"] else np.nan)
+    shares.append(total["covered"] / total["known"] if total["known"] else np.nan)
     row("**All**", "", "", *(f"**{share:.1%}**".replace("**nan%**", "-") for share in shares))
     if sound:
         print(f"\nTold that more draws will not help: {total['hopeless']} of {total['judged']:,}")
