@@ -68,8 +68,8 @@ def measure_columns(trace: Trace, estimator: Estimator) -> tuple[Columns, list[F
 
 
 def errors_of_series(values: NDArray, like: Trace, estimator: Estimator) -> ColumnErrors:
-    """The errors of (chain, draw, ...) `values` that were worked out from the draws of `like`."""
-    trace = replace(like, variables=[Variable("series", values)])
+    """The errors of (..., chain, draw) `values` that were worked out from the draws of `like`."""
+    trace = replace(like, variables=[Variable("series", np.moveaxis(values, (-2, -1), (0, 1)))])
     return ColumnErrors.joined(_each_group(trace, estimator, _errors_of))
 
 

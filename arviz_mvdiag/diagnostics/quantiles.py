@@ -60,9 +60,14 @@ class SortedColumns(NamedTuple):
         """(column, probability)."""
         return quantile_of(self.sample.ordered, self.probabilities[None])
 
+    @property
+    def series(self) -> NDArray:
+        """(column, chain, draw)."""
+        return self.sample.series[..., : self.sample.values.shape[1]]
+
     def below(self) -> NDArray:
-        """(chain, draw, column, probability): whether the draw is at or below the quantile."""
-        return self.sample.values[..., None] <= self.quantiles()
+        """(column, probability, chain, draw): whether the draw is at or below the quantile."""
+        return self.series[:, None] <= self.quantiles()[..., None, None]
 
 
 def sorted_columns(trace: Trace, columns: NDArray, wanted: Wanted) -> Iterator[SortedColumns]:
@@ -97,7 +102,7 @@ def with_indicators(trace: Trace, columns: NDArray, wanted: Wanted) -> Trace:
     added = []
     for part in sorted_columns(trace, columns, wanted):
         check_continuous(trace, part.columns[part.sample.discrete])
-        below = np.ascontiguousarray(part.below().transpose(2, 3, 0, 1))
+        below = part.below()
         for (at, which), _ in np.ndenumerate(below[..., 0, 0]):
             label, share = trace.labels[part.columns[at]], percentage(part.probabilities[which])
             added.append(Variable(f"{label} ({share} quantile)", below[at, which]))

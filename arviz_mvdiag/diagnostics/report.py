@@ -75,8 +75,8 @@ def _spreads(decision: Decision, ci_prob: float) -> tuple[NDArray, NDArray, NDAr
     wanted: list[tuple[float, ...]] = [((1 - ci_prob) / 2, (1 + ci_prob) / 2)] * trace.width
     for part in sorted_columns(trace, np.flatnonzero(varies), wanted):
         at = part.columns
-        squares = ((part.sample.values - errors.mean[at]) / errors.sd[at]) ** 2
-        series = np.dstack([squares, part.below().reshape(*squares.shape[:2], -1)])
+        squares = ((part.series - errors.mean[at, None, None]) / errors.sd[at, None, None]) ** 2
+        series = np.vstack([squares, part.below().reshape(-1, *squares.shape[1:])])
         se = errors_of_series(series, trace, decision.analysis.estimator).se
         ends[at], mcse_sd[at] = part.quantiles(), errors.sd[at] * se[: len(at)] / 2
         mcse_ends[at] = quantile_errors(part, se[len(at) :].reshape(-1, 2))
