@@ -1,3 +1,5 @@
+import signal
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -7,6 +9,9 @@ from tests.known_chains import rotated_ar1
 
 settings.register_profile("seeded", derandomize=True, max_examples=20, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# A shell starts background jobs with Ctrl-C ignored, and some tests press it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
