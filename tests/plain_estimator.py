@@ -31,7 +31,7 @@ def fit(chains, b, covariance):
     sigma = gain @ innovations @ gain.T  # (3)
     later, damped = c0 + tilt / weight, (np.eye(p) - c * transition) @ gain  # (12)
     shape = damped @ (later - transition @ later @ transition.T) @ damped.T
-    return SimpleNamespace(b=b, a=a, r=r, c=c, sigma=sigma, shape=shape)
+    return SimpleNamespace(b=b, a=a, r=r, c=c, g=np.trace(gain) / p, sigma=sigma, shape=shape)
 
 
 def unbiased(level, first, p):
@@ -75,6 +75,6 @@ def estimate(chains, column=False):
     ess = n * np.exp(slogdet(covariance)[1] / p - log_det)
 
     best = levels[further[np.argmax(scores)]]
-    noise = 1 + 2 * (1 + best.r) / (1 - best.r) * ((1 - best.c) / (1 - best.c * best.r)) ** 2
-    dof = max(best.a / max(noise, 1.5), p + 1)  # (13)
+    noise = 1 + 2 * (2 * best.g - 1) * ((1 - best.c) / (1 - best.c * best.r)) ** 2
+    dof = max(best.a / max(noise, 1.5) + (0 if column else p / 3), p + 1)  # (13)
     return ess, best.shape * np.exp(log_det - slogdet(best.shape)[1] / p), dof, bias

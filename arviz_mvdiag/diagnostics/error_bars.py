@@ -84,7 +84,7 @@ def _errors_of(group: ColumnGroup) -> ColumnErrors:
         return group.errors
     (estimate,) = group.estimates
     ess = group.moments.draws / estimate.cov[0]
-    return group.errors._replace(ess=ess, dof=np.array([estimate.dof]))
+    return group.errors._replace(ess=ess, dof=np.array([estimate.matrix.dof]))
 
 
 def error_bars(

@@ -150,9 +150,9 @@ def _region_of(analysis: Analysis, alpha: float) -> ConfidenceRegion:
     critical = estimate.critical_value(alpha, basis.p)
     if critical == np.inf:
         raise TooFewDrawsError(
-            f"Too few draws for a region: the estimate has {estimate.dof:.0f} degrees of freedom "
-            f"for {counted(basis.p, 'column')}. Lower batch_size, draw more, or choose fewer "
-            "quantities with var_names.",
+            f"Too few draws for a region: the estimate has {estimate.matrix.dof:.0f} degrees of "
+            f"freedom for {counted(basis.p, 'column')}. Lower batch_size, draw more, or choose "
+            "fewer quantities with var_names.",
             2 * int(trace.lengths.max()),
         )
     root = np.linalg.cholesky(estimate.cov * critical / trace.size)

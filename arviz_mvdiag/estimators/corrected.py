@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from arviz_mvdiag.estimators.estimate import Estimate, wishart_bias
+from arviz_mvdiag.estimators.estimate import Estimate, Matrix, wishart_bias
 from arviz_mvdiag.moments.lag_products import Level
 from arviz_mvdiag.moments.products import invert_lower
 
@@ -28,6 +28,8 @@ _TOLERANCE = 0.005
 _PENALTY, _PENALTY_PER_SD = 4.0, 30.0
 # A longer batch that raises the ESS counts half, because that is the harmful way to be wrong.
 _FLATTERY_WEIGHT = 0.5
+# Sigma's least eigenvalues are less extreme than a Wishart matrix's, which shows in wide regions.
+_DOF_PER_DIMENSION = 1 / 3
 
 # These keep batch means that do not vary, as a periodic chain's, invertible: a share of Lambda
 # and, for directions so faint that this is lost to rounding, a share of their own variance.
@@ -60,17 +62,13 @@ def corrected(
     fits = _Fits(*map(np.concatenate, zip(*parts, strict=True)))
     weighed, best = _weigh(_unbiased(fits, p), fits, p, _one_further(len(steadied)))
     # Sharing Lambda's bias leaves the ratio of their determinants, the ESS, unbiased.
-    lambda_bias = wishart_bias(draws - 1, p) + _correlation_bias(fits, p, draws)
-    log_det = float(weighed + lambda_bias + 2 * np.linalg.slogdet(whitener)[1] / p)
-
-    dof = max(_dof(fits)[best], p + 1)
+    bias = wishart_bias(draws - 1, p) + _correlation_bias(fits, p, draws)
+    log_det = float(weighed + bias + 2 * np.linalg.slogdet(whitener)[1] / p)
     return Estimate(
         log_det,
-        partial(_sigma, steadied[best], float(_smoothing(fits)[best]), whitener, log_det),
-        dof,
+        partial(_matrix, steadied[best], _Fits(*(x[best] for x in fits)), whitener, log_det, bias),
         steadied[best].size,
         entry_variance=3 / (fits.pairs[best] - 1.5 * p),
-        wishart_scale=float(np.exp(wishart_bias(dof, p) - lambda_bias)),
     )
 
 
@@ -92,7 +90,7 @@ def series_times(levels: Iterable[Level], draws: int, p: int = 1) -> SeriesTimes
     # One series has too little evidence to reject size 1, which flatters real samplers by 2% to 5%.
     further = _one_further(len(size), first=0)
     log_times, best = _weigh(by_size, fits, 1, further)
-    dof = _dof(fits)[np.arange(len(r)), best]
+    dof = _dof(fits, 1 / (1 - r))[np.arange(len(r)), best]
     shared, seen = max(1, int((pairs >= fewest_pairs(p)).sum())), log_times
     if shared < len(pairs) - 1:  # one size alone is too noisy to show anything
         shorter = _Fits(*(x[..., :shared] for x in fits))
@@ -193,21 +191,24 @@ def _correlation_bias(fits: _Fits, p: int, draws: int) -> NDArray:
     return -np.minimum(((p + 1) * r**2 / (1 - r**2) + 2 * r / (1 - r)) * fits.size[0] / draws, 1)
 
 
-def _sigma(level: Level, smoothing: float, whitener: NDArray, log_det: float) -> NDArray:
-    """(12) The whitened matrix that has the shape of one size's fit, and this `log_det`."""
+def _matrix(level: Level, fit: _Fits, whitener: NDArray, log_det: float, bias: NDArray) -> Matrix:
+    """(12) The whitened matrix with the shape of one size's fit, and this biased `log_det`."""
     cov, lag_cov, tilt = (
         whitener.T @ x @ whitener for x in (level.cov, level.lag_cov, level.tilt())
     )
-    transition, identity = np.linalg.solve(cov, lag_cov.T).T, np.eye(len(cov))
-    gain = np.linalg.solve(identity - transition, identity - smoothing * transition)
+    p, transition = len(cov), np.linalg.solve(cov, lag_cov.T).T
+    all_lags = np.linalg.inv(np.eye(p) - transition)
+    gain = all_lags - _smoothing(fit) * (all_lags - np.eye(p))
     # The tilt makes this the residuals' own covariance, which cannot be indefinite.
     innovations = cov + tilt - transition @ (cov + tilt) @ transition.T
     sigma = gain @ innovations @ gain.T
-    return (sigma + sigma.T) / 2 * np.exp(log_det - np.linalg.slogdet(sigma)[1] / len(cov))
+    sigma = (sigma + sigma.T) / 2 * np.exp(log_det - np.linalg.slogdet(sigma)[1] / p)
+    dof = max(float(_dof(fit, all_lags.trace() / p)) + _DOF_PER_DIMENSION * p, p + 1)
+    return Matrix(sigma, dof, float(np.exp(wishart_bias(dof, p) - bias)))
 
 
-def _dof(fits: _Fits) -> NDArray:
-    """(13) The degrees of freedom of a Wishart matrix that is as noisy as Sigma at each size."""
-    smoothing, r = _smoothing(fits), fits.r
-    damping = (1 - smoothing) / (1 - smoothing * r)
-    return fits.pairs / np.maximum(1 + 2 * (1 + r) / (1 - r) * damping**2, 1.5)
+def _dof(fits: _Fits, persistence: NDArray) -> NDArray:
+    """(13) Of a Wishart matrix as noisy as Sigma, where `persistence` is tr (I - A)^-1 / p."""
+    smoothing = _smoothing(fits)
+    damping = (1 - smoothing) / (1 - smoothing * fits.r)
+    return fits.pairs / np.maximum(1 + 2 * (2 * persistence - 1) * damping**2, 1.5)
