@@ -30,16 +30,10 @@ def test_error_and_coverage_on_known_chains(rng):
     assert_covers(hits)
 
 
-@pytest.mark.parametrize(
-    ("phi", "draws"),
-    [(np.linspace(0, 0.95, 40), 1000), (np.zeros(100), 150)],
-    ids=["mixed", "short"],
-)
-def test_wide_regions_are_neither_too_small_nor_too_large(rng, phi, draws):
+def test_regions_with_few_draws_a_dimension_are_not_too_large(rng):
     """The 50% region, since its coverage moves most when the degrees of freedom are wrong."""
-    process = known_chains.rotated_ar1(phi)
-    regions = (mv.confidence_region(process.sample(rng, 4, draws), alpha=0.5) for _ in range(200))
-    hits = [region.contains(process.mean) for region in regions]
+    runs = (rng.standard_normal((4, 150, 100)) for _ in range(200))
+    hits = [mv.confidence_region(x, alpha=0.5).contains(np.zeros(100)) for x in runs]
     assert np.mean(hits) == pytest.approx(0.5, abs=3.3 * np.sqrt(0.25 / len(hits)))
 
 

@@ -9,7 +9,7 @@ from scipy import stats
 import arviz_mvdiag as mv
 from arviz_mvdiag.diagnostics.partition import EXACT_DIMENSIONS
 from tests import plain_estimator
-from tests.known_chains import ar1
+from tests.known_chains import ar1, rotated_ar1
 
 pytestmark = pytest.mark.filterwarnings("ignore::arviz_mvdiag.MixingWarning")
 
@@ -74,10 +74,16 @@ def test_a_column_on_its_own_and_its_error_bar(rng, fast, share):
     mean, se, lower, upper = mv.simultaneous_intervals(chains, quantiles=None).iloc[0]
     assert se == pytest.approx(np.sqrt(sigma.item() / 3500), rel=1e-10)
     assert min(mean - lower, upper - mean) == pytest.approx(stats.t.ppf(0.975, dof) * se, rel=1e-8)
+
+
+@pytest.mark.parametrize("phi", [[-0.8, -0.7], [0, 0.9], [0.95, 0.95]])
+def test_the_area_of_a_region(rng, phi):
+    chains = list(rotated_ar1(phi).sample(rng, 2, 1500))
     _, sigma, dof, bias = plain_estimator.estimate(chains)
-    scale = plain_estimator.wishart_bias(dof, 1) - bias
-    half = stats.t.ppf(0.975, dof) * np.sqrt(np.exp(scale) * sigma.item() / 3500)
-    assert mv.confidence_region(chains).volume == pytest.approx(2 * half, rel=1e-8)
+    hotelling = 2 * dof / (dof - 1) * stats.f.ppf(0.95, 2, dof - 1)
+    scale = np.exp(plain_estimator.wishart_bias(dof, 2) - bias)
+    area = np.pi * hotelling * scale * np.sqrt(np.linalg.det(sigma)) / 3000
+    assert mv.confidence_region(chains).volume == pytest.approx(area, rel=1e-8)
 
 
 def test_sigma_is_positive_definite_with_the_fewest_draws_allowed(rng):
