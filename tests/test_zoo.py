@@ -1,5 +1,7 @@
 """A quick subset of the zoo in tests/benchmarks: real runs, sampled afresh."""
 
+from collections import Counter
+
 import pytest
 
 import arviz_mvdiag as mv
@@ -37,7 +39,11 @@ def test_sound_runs_stop(name):
 def test_a_horseshoe_is_judged_on_its_mixing():
     _, (verdict,) = verdicts("horseshoe, nutpie", 1)
     assert verdict, verdict
-    assert "local[0]" in verdict.heavy_tailed
+    # The draws differ between processors. Each of the 20 Cauchy scales is named in 98% of runs, so
+    # four misses have a chance of 0.0006. The coefficients' tails are light.
+    named = Counter(name.partition("[")[0] for name in verdict.heavy_tailed)
+    assert named["local"] >= 17
+    assert set(named) <= {"local", "tau", "slab"}
 
 
 @pytest.mark.parametrize(
