@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import arviz_mvdiag as mv
-from arviz_mvdiag.diagnostics.partition import EXACT_DIMENSIONS
+from arviz_mvdiag.engine.partition import EXACT_DIMENSIONS
 from tests import plain_estimator
 from tests.known_chains import ar1, rotated_ar1
 

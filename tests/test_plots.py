@@ -16,8 +16,8 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import arviz_mvdiag as mv
-from arviz_mvdiag.diagnostics.analysis import analyse
 from arviz_mvdiag.draws.loading import load
+from arviz_mvdiag.engine.analysis import analyse
 from arviz_mvdiag.estimators.methods import Estimator
 from arviz_mvdiag.plots.ellipses import ellipse
 from tests.known_chains import ar1, gibbs, var1

@@ -1,1 +1,1 @@
-"""The public functions, the one analysis that they share, and the wording of the verdict."""
+"""The public functions, and the deciding and wording of the verdict."""

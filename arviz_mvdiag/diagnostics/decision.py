@@ -11,24 +11,20 @@ from numpy.typing import NDArray
 from arviz_mvdiag.checks import sampler, slowness
 from arviz_mvdiag.checks.fault import Fault
 from arviz_mvdiag.checks.rarity import rare_events
-from arviz_mvdiag.diagnostics.analysis import Analysis, analyse
-from arviz_mvdiag.diagnostics.combinations import faults_across_blocks
-from arviz_mvdiag.diagnostics.dimensions import Dimensions
 from arviz_mvdiag.diagnostics.efficiency import rhat_from_time
-from arviz_mvdiag.diagnostics.error_bars import Columns, error_bars, measure_columns
-from arviz_mvdiag.diagnostics.examination import (
-    ColumnMixing,
-    Examination,
-    examine,
-)
 from arviz_mvdiag.diagnostics.findings import findings_of
-from arviz_mvdiag.diagnostics.group import ColumnErrors, ColumnGroup
 from arviz_mvdiag.diagnostics.precision import achieved_eps, min_ess, target_rhat
-from arviz_mvdiag.diagnostics.quantiles import wanted_quantiles, with_indicators
 from arviz_mvdiag.diagnostics.requirements import Requirements
 from arviz_mvdiag.diagnostics.targets import Binding, missed_targets, tolerances
 from arviz_mvdiag.diagnostics.verdict import Verdict
 from arviz_mvdiag.draws.trace import Trace
+from arviz_mvdiag.engine.analysis import Analysis, analyse
+from arviz_mvdiag.engine.combinations import faults_across_blocks
+from arviz_mvdiag.engine.dimensions import Dimensions
+from arviz_mvdiag.engine.error_bars import Columns, error_bars, measure_columns
+from arviz_mvdiag.engine.examination import ColumnMixing, Examination, examine
+from arviz_mvdiag.engine.group import ColumnErrors, ColumnGroup
+from arviz_mvdiag.engine.quantiles import wanted_quantiles, with_indicators
 from arviz_mvdiag.estimators.methods import Estimator
 from arviz_mvdiag.moments.sampler_sums import SamplerSums, sampler_sums
 
@@ -226,10 +222,7 @@ class Decision:
         if not (asked.atol or asked.rtol):
             return [], Binding("", 0)
         atol, rtol = tolerances(trace, asked.atol), tolerances(trace, asked.rtol)
-        wanted, every = (
-            wanted_quantiles(trace, asked.quantiles),
-            np.ones(trace.width, bool),
-        )
+        wanted, every = wanted_quantiles(trace, asked.quantiles), np.ones(trace.width, bool)
         bars, z = error_bars(
             trace, self.columns, every, wanted, asked.alpha, self.analysis.estimator
         )

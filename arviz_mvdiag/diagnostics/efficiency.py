@@ -6,9 +6,9 @@ from typing import Any, Literal, Unpack
 import numpy as np
 import xarray as xr
 
-from arviz_mvdiag.diagnostics.analysis import Joint
 from arviz_mvdiag.diagnostics.figures import analyse_and_warn
 from arviz_mvdiag.draws.loading import load
+from arviz_mvdiag.engine.analysis import Joint
 from arviz_mvdiag.errors import DrawsError, OptionError
 from arviz_mvdiag.options import Options, shared_options
 

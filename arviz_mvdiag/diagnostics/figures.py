@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from itertools import chain
 
 from arviz_mvdiag.checks.fault import Fault
-from arviz_mvdiag.diagnostics.analysis import Analysis, analyse
-from arviz_mvdiag.diagnostics.examination import glance
 from arviz_mvdiag.diagnostics.findings import findings_of
 from arviz_mvdiag.draws.trace import Trace
+from arviz_mvdiag.engine.analysis import Analysis, analyse
+from arviz_mvdiag.engine.examination import glance
 from arviz_mvdiag.errors import MixingWarning
 from arviz_mvdiag.estimators.methods import Estimator
 from arviz_mvdiag.options import Options

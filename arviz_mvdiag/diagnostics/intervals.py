@@ -6,14 +6,14 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from arviz_mvdiag.diagnostics.error_bars import ErrorBars, error_bars, measure_columns
 from arviz_mvdiag.diagnostics.figures import warn_of
-from arviz_mvdiag.diagnostics.quantiles import (
+from arviz_mvdiag.draws.loading import load
+from arviz_mvdiag.engine.error_bars import ErrorBars, error_bars, measure_columns
+from arviz_mvdiag.engine.quantiles import (
     check_continuous,
     percentage,
     wanted_quantiles,
 )
-from arviz_mvdiag.draws.loading import load
 from arviz_mvdiag.errors import OptionError
 from arviz_mvdiag.estimators.methods import Estimator
 from arviz_mvdiag.options import Options, Quantiles, as_names, check_precision, shared_options

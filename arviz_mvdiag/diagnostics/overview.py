@@ -11,14 +11,14 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from arviz_mvdiag.diagnostics.analysis import Analysis, analyse
 from arviz_mvdiag.diagnostics.efficiency import rhat_from_time
-from arviz_mvdiag.diagnostics.examination import glance
 from arviz_mvdiag.diagnostics.figures import warn_of
-from arviz_mvdiag.diagnostics.guards import readable, varying_columns
-from arviz_mvdiag.diagnostics.partition import in_blocks
 from arviz_mvdiag.draws.loading import load
 from arviz_mvdiag.draws.trace import Trace
+from arviz_mvdiag.engine.analysis import Analysis, analyse
+from arviz_mvdiag.engine.examination import glance
+from arviz_mvdiag.engine.guards import readable, varying_columns
+from arviz_mvdiag.engine.partition import in_blocks
 from arviz_mvdiag.errors import (
     TOO_EARLY,
     DrawsError,

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from arviz_mvdiag.diagnostics.analysis import Analysis
 from arviz_mvdiag.diagnostics.figures import analyse_and_warn
 from arviz_mvdiag.diagnostics.precision import log_ball_volume
 from arviz_mvdiag.draws.loading import load
+from arviz_mvdiag.engine.analysis import Analysis
 from arviz_mvdiag.errors import OptionError, TooFewDrawsError
 from arviz_mvdiag.options import Options, check_precision, shared_options
 from arviz_mvdiag.wording import counted, listing

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from arviz_mvdiag.diagnostics.decision import Decision
-from arviz_mvdiag.diagnostics.error_bars import errors_of_series, mean_bars, quantile_errors
-from arviz_mvdiag.diagnostics.quantiles import sorted_columns
 from arviz_mvdiag.diagnostics.report_table import COLUMNS, Report
 from arviz_mvdiag.diagnostics.requirements import Requirements
 from arviz_mvdiag.draws.loading import load
+from arviz_mvdiag.engine.error_bars import errors_of_series, mean_bars, quantile_errors
+from arviz_mvdiag.engine.quantiles import sorted_columns
 from arviz_mvdiag.errors import OptionError
 from arviz_mvdiag.estimators.methods import Estimator
 from arviz_mvdiag.options import shared_options

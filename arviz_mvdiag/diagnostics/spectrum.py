@@ -7,12 +7,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from arviz_mvdiag.checks.fault import Fault
-from arviz_mvdiag.diagnostics.analysis import Analysis, analyse
-from arviz_mvdiag.diagnostics.examination import glance
 from arviz_mvdiag.diagnostics.figures import warn_of
-from arviz_mvdiag.diagnostics.group import ColumnGroup
 from arviz_mvdiag.draws.loading import load
 from arviz_mvdiag.draws.trace import Trace
+from arviz_mvdiag.engine.analysis import Analysis, analyse
+from arviz_mvdiag.engine.examination import glance
+from arviz_mvdiag.engine.group import ColumnGroup
 from arviz_mvdiag.estimators.methods import Estimator
 from arviz_mvdiag.options import Options, shared_options
 

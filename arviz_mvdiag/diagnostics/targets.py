@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from arviz_mvdiag.checks.fault import DOUBLE, Fault
-from arviz_mvdiag.diagnostics.error_bars import ErrorBars
-from arviz_mvdiag.diagnostics.group import ColumnErrors
 from arviz_mvdiag.diagnostics.intervals import statistic
 from arviz_mvdiag.diagnostics.requirements import Tolerances
 from arviz_mvdiag.draws.trace import Trace
+from arviz_mvdiag.engine.error_bars import ErrorBars
+from arviz_mvdiag.engine.group import ColumnErrors
 from arviz_mvdiag.moments.accumulator import SAMPLE_SIZE
 
 # An estimate within this many half-widths of zero, about three standard errors, may be zero.

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from arviz_mvdiag.diagnostics.analysis import Joint
 from arviz_mvdiag.diagnostics.figures import analyse_and_warn
-from arviz_mvdiag.diagnostics.guards import varying_columns
 from arviz_mvdiag.draws.loading import load
+from arviz_mvdiag.engine.analysis import Joint
+from arviz_mvdiag.engine.guards import varying_columns
 from arviz_mvdiag.options import Options, check_precision, shared_options
 from arviz_mvdiag.plots.ellipses import ellipse, interval
 from arviz_mvdiag.plots.panels import Panels, columns_that_fit

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from arviz_mvdiag.diagnostics.guards import varying_columns
 from arviz_mvdiag.draws.loading import load
+from arviz_mvdiag.engine.guards import varying_columns
 from arviz_mvdiag.errors import OptionError
 from arviz_mvdiag.options import Options, is_count, shared_options
 from arviz_mvdiag.plots.correlations import cross_correlations

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from arviz_mvdiag.diagnostics.analysis import Joint
+from arviz_mvdiag.engine.analysis import Joint
 from arviz_mvdiag.errors import TooFewDrawsError
 
 _OUTLINE_POINTS = 201

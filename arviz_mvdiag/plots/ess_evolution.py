@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 import pandas as pd
 
-from arviz_mvdiag.diagnostics.analysis import analyse
 from arviz_mvdiag.diagnostics.decision import Decision
 from arviz_mvdiag.diagnostics.requirements import Requirements
 from arviz_mvdiag.diagnostics.verdict import Verdict
 from arviz_mvdiag.draws.loading import load
 from arviz_mvdiag.draws.trace import Trace
+from arviz_mvdiag.engine.analysis import analyse
 from arviz_mvdiag.errors import DrawsError
 from arviz_mvdiag.estimators.methods import Estimator
 from arviz_mvdiag.options import Options, shared_options

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from arviz_mvdiag.diagnostics.guards import varying_columns
-from arviz_mvdiag.diagnostics.quantiles import wanted_quantiles
 from arviz_mvdiag.draws.loading import load
+from arviz_mvdiag.engine.guards import varying_columns
+from arviz_mvdiag.engine.quantiles import wanted_quantiles
 from arviz_mvdiag.options import Options, Quantiles, check_precision, shared_options
 from arviz_mvdiag.plots.marginals import Marginal, marginals_of
 from arviz_mvdiag.plots.panels import Panels, columns_that_fit

@@ -7,11 +7,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from arviz_mvdiag.checks.sample import Sample
-from arviz_mvdiag.diagnostics.error_bars import error_bars, measure_columns
 from arviz_mvdiag.diagnostics.figures import warn_of
 from arviz_mvdiag.diagnostics.intervals import table_of
-from arviz_mvdiag.diagnostics.quantiles import Wanted
 from arviz_mvdiag.draws.trace import Trace
+from arviz_mvdiag.engine.error_bars import error_bars, measure_columns
+from arviz_mvdiag.engine.quantiles import Wanted
 from arviz_mvdiag.estimators.methods import Estimator
 from arviz_mvdiag.options import Options
 from arviz_mvdiag.plots.density import density, masses

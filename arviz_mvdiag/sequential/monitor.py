@@ -6,12 +6,8 @@ from typing import Any
 import numpy as np
 
 from arviz_mvdiag.checks.sampler import divergences
-from arviz_mvdiag.diagnostics.analysis import Analysis
 from arviz_mvdiag.diagnostics.decision import Decision, examiner
 from arviz_mvdiag.diagnostics.findings import Finding
-from arviz_mvdiag.diagnostics.group import ColumnGroup
-from arviz_mvdiag.diagnostics.guards import readable
-from arviz_mvdiag.diagnostics.partition import EXACT_DIMENSIONS
 from arviz_mvdiag.diagnostics.precision import min_ess, target_rhat
 from arviz_mvdiag.diagnostics.requirements import Requirements
 from arviz_mvdiag.diagnostics.verdict import Verdict
@@ -20,6 +16,10 @@ from arviz_mvdiag.draws.blocks import read_block
 from arviz_mvdiag.draws.loading import load
 from arviz_mvdiag.draws.scaling import PILOT_DRAWS, Scaling
 from arviz_mvdiag.draws.trace import Trace
+from arviz_mvdiag.engine.analysis import Analysis
+from arviz_mvdiag.engine.group import ColumnGroup
+from arviz_mvdiag.engine.guards import readable
+from arviz_mvdiag.engine.partition import EXACT_DIMENSIONS
 from arviz_mvdiag.errors import TOO_EARLY, OptionError, TooFewDrawsError
 from arviz_mvdiag.estimators.methods import Estimator
 from arviz_mvdiag.moments.accumulator import Accumulator, Moments, Plan

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from arviz_mvdiag.diagnostics.findings import Finding
-from arviz_mvdiag.diagnostics.quantiles import check_continuous, wanted_quantiles
 from arviz_mvdiag.diagnostics.requirements import Requirements
 from arviz_mvdiag.diagnostics.stopping import stopping_rule
 from arviz_mvdiag.draws import sampler_stats
 from arviz_mvdiag.draws.loading import load
 from arviz_mvdiag.draws.names import stem
+from arviz_mvdiag.engine.quantiles import check_continuous, wanted_quantiles
 from arviz_mvdiag.errors import TOO_EARLY, NothingVariesError, OptionError, TooFewDrawsError
 from arviz_mvdiag.estimators.methods import Estimator
 from arviz_mvdiag.options import Options, as_names

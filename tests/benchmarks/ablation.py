@@ -6,8 +6,8 @@ from unittest.mock import patch
 
 import numpy as np
 
-from arviz_mvdiag.diagnostics.analysis import analyse
 from arviz_mvdiag.draws.loading import load
+from arviz_mvdiag.engine.analysis import analyse
 from arviz_mvdiag.estimators import corrected
 from arviz_mvdiag.estimators.methods import Estimator
 from tests import known_chains, other_chains

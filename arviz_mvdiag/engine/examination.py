@@ -16,11 +16,11 @@ from arviz_mvdiag.checks.sample import Sample
 from arviz_mvdiag.checks.slowness import DIRECTION_SHARE
 from arviz_mvdiag.checks.stuck import stuck_chains
 from arviz_mvdiag.checks.tails import Tails
-from arviz_mvdiag.diagnostics.combinations import faults_in_combinations
-from arviz_mvdiag.diagnostics.dimensions import Dimensions, judged_dimensions
-from arviz_mvdiag.diagnostics.group import ColumnErrors, ColumnGroup
-from arviz_mvdiag.diagnostics.partition import in_blocks
 from arviz_mvdiag.draws.blocks import as_index
+from arviz_mvdiag.engine.combinations import faults_in_combinations
+from arviz_mvdiag.engine.dimensions import Dimensions, judged_dimensions
+from arviz_mvdiag.engine.group import ColumnErrors, ColumnGroup
+from arviz_mvdiag.engine.partition import in_blocks
 from arviz_mvdiag.moments.products import flattened
 
 # The values that are graded at once, to stay in the cache.

@@ -9,15 +9,15 @@ from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri, stdtrit
 
 from arviz_mvdiag.checks.fault import Fault
-from arviz_mvdiag.diagnostics.analysis import read_groups
-from arviz_mvdiag.diagnostics.examination import glance, heavy_tailed
-from arviz_mvdiag.diagnostics.group import ColumnErrors, ColumnGroup
-from arviz_mvdiag.diagnostics.guards import check_varies, readable
-from arviz_mvdiag.diagnostics.partition import BLOCK_COLUMNS, in_blocks
-from arviz_mvdiag.diagnostics.quantiles import SortedColumns, Wanted, quantile_of, sorted_columns
 from arviz_mvdiag.draws.scaling import Scaling
 from arviz_mvdiag.draws.trace import Trace
 from arviz_mvdiag.draws.variable import Variable
+from arviz_mvdiag.engine.analysis import read_groups
+from arviz_mvdiag.engine.examination import glance, heavy_tailed
+from arviz_mvdiag.engine.group import ColumnErrors, ColumnGroup
+from arviz_mvdiag.engine.guards import check_varies, readable
+from arviz_mvdiag.engine.partition import BLOCK_COLUMNS, in_blocks
+from arviz_mvdiag.engine.quantiles import SortedColumns, Wanted, quantile_of, sorted_columns
 from arviz_mvdiag.estimators.methods import Estimator
 from arviz_mvdiag.moments.products import flattened
 

@@ -11,8 +11,8 @@ from arviz_mvdiag.checks.directions import MOST_DIRECTIONS, Halves, misshapen, w
 from arviz_mvdiag.checks.fault import Fault
 from arviz_mvdiag.checks.sample import Sample
 from arviz_mvdiag.checks.slowness import slow_directions
-from arviz_mvdiag.diagnostics.group import ColumnGroup
-from arviz_mvdiag.diagnostics.partition import BLOCK_COLUMNS
+from arviz_mvdiag.engine.group import ColumnGroup
+from arviz_mvdiag.engine.partition import BLOCK_COLUMNS
 from arviz_mvdiag.moments.basis import Basis, leading_columns
 
 

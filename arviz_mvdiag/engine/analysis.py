@@ -8,23 +8,23 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from arviz_mvdiag.diagnostics.group import ColumnGroup
-from arviz_mvdiag.diagnostics.guards import (
+from arviz_mvdiag.draws.blocks import computed, scan
+from arviz_mvdiag.draws.scaling import Scaling
+from arviz_mvdiag.draws.trace import Trace
+from arviz_mvdiag.engine.group import ColumnGroup
+from arviz_mvdiag.engine.guards import (
     check_support,
     check_varies,
     naming_bad_values,
     readable,
     too_many_dimensions,
 )
-from arviz_mvdiag.diagnostics.partition import (
+from arviz_mvdiag.engine.partition import (
     EXACT_DIMENSIONS,
     MAX_DIMENSIONS,
     in_blocks,
     partition,
 )
-from arviz_mvdiag.draws.blocks import computed, scan
-from arviz_mvdiag.draws.scaling import Scaling
-from arviz_mvdiag.draws.trace import Trace
 from arviz_mvdiag.estimators.estimate import Estimate
 from arviz_mvdiag.estimators.methods import Estimator
 from arviz_mvdiag.moments.accumulator import SAMPLE_SIZE, Accumulator, Moments, Plan

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from arviz_mvdiag.checks.sample import Sample
-from arviz_mvdiag.diagnostics.partition import in_blocks
 from arviz_mvdiag.draws.trace import Trace
 from arviz_mvdiag.draws.variable import Variable
+from arviz_mvdiag.engine.partition import in_blocks
 from arviz_mvdiag.errors import DrawsError
 from arviz_mvdiag.options import Quantiles, check_probabilities
 

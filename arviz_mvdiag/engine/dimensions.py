@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from arviz_mvdiag.diagnostics.group import ColumnGroup
+from arviz_mvdiag.engine.group import ColumnGroup
 from arviz_mvdiag.estimators.estimate import Estimate
 from arviz_mvdiag.estimators.methods import Estimator
 from arviz_mvdiag.moments.basis import Basis

@@ -1,0 +1,1 @@
+"""A trace in, its `Analysis` out: the one path through the guards, estimators and checks."""
