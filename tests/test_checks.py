@@ -127,3 +127,57 @@ def test_the_glance_spares_sound_runs_and_passes_on_faulty_ones(rng):
     assert suspected(lambda x: x) < 0.08
     assert suspected(lambda x: x + 0.35 * first * np.eye(5)[0]) > 0.9
     assert suspected(lambda x: x * (1 + 0.6 * first)) > 0.9
+
+
+def plain_tail_index(x, depth):
+    distances = np.sort(np.abs(x - np.sort(x)[len(x) // 2]))[::-1]
+    count = int(depth * len(x))
+    excess = np.log(distances[:count] / distances[count])
+    m1, m2 = excess.mean(), (excess**2).mean()
+    return m1 + 1 - 1 / (2 * (1 - m1**2 / m2)), count
+
+
+@pytest.mark.parametrize("draws", [190, 400, 4000])
+def test_which_tails_are_heavy(rng, draws):
+    """Power tails near the line, of which the last hundred are cut off far out."""
+    x = np.abs(rng.standard_t(rng.uniform(1.5, 3, 300), (1, draws, 300)))
+    x[..., 200:] = 30 * np.tanh(x[..., 200:] ** 1.5 / 30)
+
+    def is_heavy(series):
+        (index, count), *deeper = (plain_tail_index(series, 1 / n) for n in (10, 40, 160))
+        lighter = any(k >= 20 and 0.5 - i > 2.5 * np.sqrt(1.25 / k) for i, k in deeper)
+        return index > 0.45 and count >= 20 and not lighter
+
+    with np.errstate(divide="ignore"):  # the deepest estimate of a short run rests on one draw
+        expected = [is_heavy(series) for series in x[0].T]
+    assert list(Tails.of(sample_of(x))._has_index_over(0.45)) == expected
+    assert any(expected) == (draws >= 200)
+
+
+@pytest.mark.parametrize("law", [stats.norm(), stats.t(3), stats.uniform()])
+@pytest.mark.parametrize("visits", [1, 6])
+def test_the_score_of_an_excursion(rng, law, visits):
+    x = law.rvs((4, 1000, 1), random_state=rng)
+    x[1, 100 : 100 + 3 * visits : 3] += 1e9
+    sample, errors = Sample(x, np.full(4, 1000), stride=2, tested=7), np.r_[np.ones(99), 6][None]
+    (fault,) = Tails.of(sample).excursions(np.array([[x.min()], [x.max()]]), errors)
+    logs = np.log(np.sort(np.abs(x - sample.median), axis=None)[::-1][:81])
+    gaps = np.arange(1, 81) * (logs[:-1] - logs[1:])
+    time = max(4000 / sample.effective_sizes[1:].min(), 1)
+    ratio = gaps[visits - 1] / max(gaps[visits : visits + 40].mean(), 0.1) / time
+    limit = stats.lomax(40, scale=40).isf(0.001 / (7 * 40 * 2))
+    assert fault.severity == pytest.approx(ratio / limit)
+
+
+@pytest.mark.parametrize(
+    ("visits", "batches", "square", "refused"),
+    [(19, 100, 36, True), (20, 100, 36, False), (19, 100, 34, False), (19, 110, 36, False)],
+)
+def test_an_excursion_has_few_visits_that_carry_the_error_bar(
+    rng, visits, batches, square, refused
+):
+    x = rng.standard_normal((4, 1000, 1))
+    x[1, 100 : 100 + 3 * visits : 3] += 100
+    errors = np.sqrt(np.r_[np.ones(batches), square])[None]
+    faults = Tails.of(sample_of(x)).excursions(np.array([[x.min()], [x.max()]]), errors)
+    assert len(list(faults)) == refused
