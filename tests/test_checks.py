@@ -6,6 +6,7 @@ from scipy import stats
 
 from arviz_mvdiag.checks import agreement, sampler
 from arviz_mvdiag.checks.directions import Halves, misshapen, wandering
+from arviz_mvdiag.checks.excursions import excursions
 from arviz_mvdiag.checks.glance import may_disagree
 from arviz_mvdiag.checks.sample import LEVEL_VARIANCE, SPREAD_VARIANCE, Sample
 from arviz_mvdiag.checks.tails import Tails
@@ -160,7 +161,7 @@ def test_the_score_of_an_excursion(rng, law, visits):
     x = law.rvs((4, 1000, 1), random_state=rng)
     x[1, 100 : 100 + 3 * visits : 3] += 1e9
     sample, errors = Sample(x, np.full(4, 1000), stride=2, tested=7), np.r_[np.ones(99), 6][None]
-    (fault,) = Tails.of(sample).excursions(np.array([[x.min()], [x.max()]]), errors)
+    (fault,) = excursions(Tails.of(sample), np.array([[x.min()], [x.max()]]), errors[..., None])
     logs = np.log(np.sort(np.abs(x - sample.median), axis=None)[::-1][:81])
     gaps = np.arange(1, 81) * (logs[:-1] - logs[1:])
     time = max(4000 / sample.effective_sizes[1:].min(), 1)
@@ -179,5 +180,32 @@ def test_an_excursion_has_few_visits_that_carry_the_error_bar(
     x = rng.standard_normal((4, 1000, 1))
     x[1, 100 : 100 + 3 * visits : 3] += 100
     errors = np.sqrt(np.r_[np.ones(batches), square])[None]
-    faults = Tails.of(sample_of(x)).excursions(np.array([[x.min()], [x.max()]]), errors)
+    faults = excursions(Tails.of(sample_of(x)), np.array([[x.min()], [x.max()]]), errors[..., None])
     assert len(list(faults)) == refused
+
+
+@pytest.mark.parametrize("starts", [[3, 3.3, -2.8, 3.1], [12, 0, 0.5, 1]])
+@pytest.mark.parametrize("law", [stats.norm(), stats.uniform(-2, 4)])
+def test_the_score_of_far_starts(rng, law, starts):
+    x = law.rvs((4, 1000, 1), random_state=rng)
+    x[:, 0, 0] = starts
+    x[0, 1:32, 0] = starts[0] * 0.95 ** np.arange(1, 32)
+    sample, extremes = sample_of(x, tested=7), np.array([[x.min()], [x.max()]])
+
+    def faults(*firsts):
+        batches = np.c_[list(firsts), np.ones((4, 100))][..., None]
+        return list(excursions(Tails.of(sample), extremes, batches))
+
+    distances = np.abs(x[..., 0] - sample.median)
+    logs = np.log(np.sort(distances[:, 32:], axis=None)[::-1][:21])
+    index = max(logs[:20].mean() - logs[20], 0.1)  # Hill's
+    time = max(4000 / sample.effective_sizes[1:].min(), 1)
+    chances = [
+        min(((distances >= first).sum() + time) / 4000, 1)
+        * stats.lomax(20, scale=20).sf((np.log(first) - logs[0]) / index)
+        for first in distances[:, 0]
+    ]
+    chance = 2 * min(stats.combine_pvalues(chances).pvalue, 4 * min(chances))
+    assert faults(*[2.6] * 4)[0].severity == pytest.approx(np.log(chance) / np.log(0.001 / 7))
+    assert faults(5.1, -5.1, 5.1, -5.1)
+    assert not faults(*[2.4] * 4)

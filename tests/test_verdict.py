@@ -25,6 +25,17 @@ def test_a_faulty_column_is_refused_and_named(rng, name, draws, p):
     assert {label for finding in verdict.findings for label in finding.columns} == {"x[0]"}
 
 
+@pytest.mark.parametrize(
+    ("chains", "draws", "spoilt", "decay"),
+    [(4, 50_000, 4, 0.98), (4, 3000, 4, 0.7), (4, 50_000, 1, 0.98), (128, 3000, 128, 0.9)],
+)
+def test_warm_up_is_found_however_small_a_share_of_the_run(rng, chains, draws, spoilt, decay):
+    x = sound(rng, draws, 2, chains)
+    assert mv.stopping_rule(x)
+    x[:spoilt, :, 0] += 10 * decay ** np.arange(draws)
+    assert {finding.columns for finding in mv.stopping_rule(x).findings} == {("x[0]",)}
+
+
 @pytest.mark.parametrize("name", IN_A_DIRECTION)
 def test_a_faulty_direction_is_refused(rng, name):
     verdict = mv.stopping_rule(FAULTS[name](rng, 5000, 50))

@@ -1,17 +1,14 @@
-"""The draws furthest from the median: tails with no variance, and lone excursions."""
+"""The draws furthest from the median, and whether their tails leave a variance."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from arviz_mvdiag.checks.fault import DOUBLE, FALSE_ALARMS, Fault
-from arviz_mvdiag.checks.rarity import MIN_VISITS
 from arviz_mvdiag.checks.sample import Sample
 
 # The shares of the draws on which the tail index is estimated, and the fewest draws that will do.
-_DEPTHS, _FEWEST = np.array([1 / 10, 1 / 40, 1 / 160]), 20
+_DEPTHS, FEWEST = np.array([1 / 10, 1 / 40, 1 / 160]), 20
 # An index over 1/2 means no variance. This is one standard error less, at 4,000 draws.
 _HEAVY = 0.45
 # Losing its furthest draws can lower a true power tail's estimate this far.
@@ -19,16 +16,9 @@ _STILL_HEAVY = 0.35
 # A power tail keeps its index at every depth, to within this many standard errors.
 _CONSISTENT = 2.5
 # The share of each chain, on either side of the furthest draw, that counts as the same episode.
-_EPISODE = 1 / 32
+EPISODE = 1 / 32
 # This many more far draws are enough to pass for a tail.
 _LEADING = 3
-# An excursion holds at most this share of the draws. Longer ones show as drift, or as a low ESS.
-_EXCURSION = 1 / 100
-# It matters only if the error bar rests on it: if batches four standard errors out, which is 35
-# times the median square, hold this share of the long-run variance.
-_OUTLYING, _MATERIAL = 35, 1 / 4
-# Hill's estimate for a normal law at that depth. Anything less comes from ties or a bound.
-_LIGHTEST = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +36,7 @@ class Tails:
     def of(cls, sample: Sample) -> "Tails":
         """As many distances as the estimates need."""
         ordered, median = sample.ordered, sample.median[:, None]
-        count = min(max(int(_DEPTHS[0] * sample.size), 2 * _FEWEST), sample.size // 2) + 1
+        count = min(max(int(_DEPTHS[0] * sample.size), 2 * FEWEST), sample.size // 2) + 1
         # The k-th largest distance is among the k outermost draws on either side.
         ends = np.maximum(median - ordered[:, :count], ordered[:, -count:] - median)
         # Ties at the median matter only where they hold a good share of the draws.
@@ -64,27 +54,28 @@ class Tails:
         """
         heavy, sample = self._has_index_over(_HEAVY), self.sample
         for at in np.flatnonzero(heavy).tolist():
-            distances = self._distances(at)
+            distances = self.distances(at)
             times = np.nonzero(distances > np.exp(self.logs[at, _LEADING : _LEADING + 2].mean()))[1]
             furthest = np.nanargmax(distances) % distances.shape[1]
-            apart = np.abs(np.arange(distances.shape[1]) - furthest) > _EPISODE * distances.shape[1]
+            apart = np.abs(np.arange(distances.shape[1]) - furthest) > EPISODE * distances.shape[1]
             if 2 * apart[times].sum() <= len(times):
                 rest = sample.series[at][apart & ~np.isnan(distances)]
                 others = Sample(rest[None, :, None], np.array([len(rest)]))
                 heavy[at] = Tails.of(others)._has_index_over(_STILL_HEAVY)[0]
         return heavy
 
-    def _distances(self, at: int) -> NDArray:
+    def distances(self, at: int) -> NDArray:
+        """Of one series' (chain, draw) values from its median."""
         return np.abs(self.sample.series[at] - self.sample.median[at])
 
     def _has_index_over(self, limit: float) -> NDArray:
         first, count = self._index(_DEPTHS[0], np.arange(len(self.logs)))
-        heavy = (first > limit) & (count >= _FEWEST)
+        heavy = (first > limit) & (count >= FEWEST)
         for depth in _DEPTHS[1:] if heavy.any() else ():
             index, count = self._index(depth, np.flatnonzero(heavy))
             # The estimate has variance (1 + index^2) / count.
             lighter = (1 / 2 - index) * np.sqrt(count / 1.25) > _CONSISTENT
-            heavy[heavy] = ~(lighter & (count >= _FEWEST))
+            heavy[heavy] = ~(lighter & (count >= FEWEST))
         return heavy
 
     def _index(self, depth: float, chosen: NDArray) -> tuple[NDArray, NDArray]:
@@ -99,33 +90,3 @@ class Tails:
         count = np.count_nonzero(excess, axis=1)
         m1, m2 = (x / np.maximum(count, 1) for x in (excess.sum(axis=1), np.vecdot(excess, excess)))
         return m1 + 1 - 0.5 / np.maximum(1 - m1**2 / (m2 + 1e-300), 1e-9), count
-
-    def excursions(self, extremes: NDArray, batch_errors: NDArray) -> Iterator[Fault]:
-        """A few visits beyond a gap, such as a mode that the run has barely found.
-
-        Under a power tail of index k, j times the gap in logs below the j-th largest of independent
-        draws is exponential with mean k (Renyi). Here k is the mean of those further down, and j
-        counts effective draws. Thinning may have missed the furthest draw, so it is taken from the
-        (2, series) `extremes` of all. `batch_errors` are each series' standardised batch sums.
-        """
-        sample, most = self.sample, max(int(_EXCURSION * self.sample.size), _FEWEST)
-        if self.logs.shape[1] <= 2 * most:
-            return
-        furthest = np.log(np.abs(extremes - sample.median).max(axis=0) + 1e-300)
-        logs = np.column_stack([furthest, self.logs[:, 1 : 2 * most + 1]])
-        gaps = -np.diff(logs) * np.arange(1, 2 * most + 1)
-        widest = gaps[:, :most].argmax(axis=1)
-        below = gaps[np.arange(len(gaps))[:, None], widest[:, None] + 1 + np.arange(most)]
-        time = np.maximum(sample.size / sample.effective_sizes[1:].min(axis=0), 1)
-        ratios = gaps[:, :most].max(axis=1) / np.maximum(below.mean(axis=1), _LIGHTEST) / time
-        # A ratio of exponentials, with so many in its denominator, has a Lomax law.
-        chance = FALSE_ALARMS / (sample.tested * most * sample.stride)
-        scores = ratios / (most * np.expm1(-np.log(chance) / most))
-        for at in np.flatnonzero((scores > 1) & (self.away > 4 * most)).tolist():
-            squares = batch_errors[at].astype(float) ** 2
-            outlying = squares > _OUTLYING * np.median(squares[squares > 0])
-            material = squares[outlying].sum() > _MATERIAL * squares.sum()
-            beyond = self._distances(at) > np.exp(logs[at, widest[at] : widest[at] + 2].mean())
-            visits = np.count_nonzero(np.diff(beyond.astype(int), prepend=0) == 1)
-            if material and visits < MIN_VISITS:
-                yield Fault("excursion", DOUBLE, (at,), scores[at])

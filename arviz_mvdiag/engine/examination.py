@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from arviz_mvdiag.checks.agreement import disagreements
 from arviz_mvdiag.checks.copies import copied_chains
+from arviz_mvdiag.checks.excursions import excursions
 from arviz_mvdiag.checks.fault import Fault
 from arviz_mvdiag.checks.glance import may_disagree
 from arviz_mvdiag.checks.rarity import count_visits
@@ -59,12 +60,12 @@ def examine(group: ColumnGroup, floor: float) -> Examination:
     sums = flattened(group.moments.sums)
     for columns, sample in _samples(group):
         tails, extremes = Tails.of(sample), group.moments.extremes[:, columns]
-        excursions = tails.excursions(extremes, flattened(group.errors.batches[..., columns]).T)
+        far = excursions(tails, extremes, group.errors.batches[..., columns])
         visits = count_visits(sample, np.ptp(extremes, axis=0), sums[:, columns], sums[:, -1])
         # A column that moves only by rounding has no tails or events of its own.
         real = group.varies[columns]
         found = [*_chain_faults(sample), *copied_chains(sample)]
-        found += [fault for fault in excursions if real[fault.columns]]
+        found += [fault for fault in far if real[fault.columns]]
         faults += _placed(found, group.columns[columns])
         mixing.graded_ess[columns] = sample.effective_sizes[0]
         mixing.tail_ess[columns] = sample.effective_sizes[1:].min(axis=0)
