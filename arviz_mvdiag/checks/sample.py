@@ -6,6 +6,7 @@ hold for skewed, heavy-tailed and discrete series alike.
 
 from dataclasses import dataclass
 from functools import cached_property
+from math import gcd
 
 import numpy as np
 from numpy.typing import NDArray
@@ -90,8 +91,11 @@ class Sample:
             low, high = self.cuts(share)
             np.less_equal(self.series, low[:, None, None], out=beyond[at])
             np.greater_equal(self.series, high[:, None, None], out=beyond[at + 1])
-        batches = beyond.view(np.uint8).reshape(-1, self.batch_size).astype(np.float32)
-        counts = batches @ np.ones(self.batch_size, np.float32)
+        # The processor counts up to eight neighbouring flags at once, as the bits of one word.
+        word = gcd(self.batch_size, 8)
+        counts = np.bitwise_count(beyond.reshape(-1).view(f"u{word}")).astype(np.float32)
+        if (words := self.batch_size // word) > 1:
+            counts = counts.reshape(-1, words) @ np.ones(words, np.float32)
         return counts.reshape(4, -1, *self.batch_draws.shape)
 
     @cached_property
@@ -137,10 +141,11 @@ class Sample:
         variances = np.concatenate([self.grade_variances[: len(low)], low - low**2, high - high**2])
         graded = np.flatnonzero(variances > 0.1 / self.size)
         frame = Separately(means, graded, np.sqrt(variances[graded]))
-        sums = np.concatenate([self._level, *self._counts[:2], self.batch_draws[None]])
-        levels = levels_of_sums(
-            sums.transpose(1, 2, 0), self.batch_size, self.lengths, frame, fewest_pairs(1)
+        sums = np.concatenate(
+            [self._level, *self._counts[:2], self.batch_draws[None]], dtype=np.float32
         )
+        sums = sums.transpose(1, 2, 0)
+        levels = levels_of_sums(sums, self.batch_size, self.lengths, frame, fewest_pairs(1))
         sizes = np.full(len(means), np.inf)
         times = _unthinned(series_times(levels, self.size).times, self.stride)
         sizes[graded] = self.size * self.stride / times

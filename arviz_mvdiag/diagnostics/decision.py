@@ -111,7 +111,8 @@ class Decision:
         """The groups' tuples of (..., column) arrays, joined in the order of the selection."""
         if len(parts) == 1:
             return list(parts[0])
-        order = np.concatenate([part.columns for part in self.analysis.examined]).argsort()
+        columns = np.concatenate([part.columns for part in self.analysis.examined])
+        order = columns.argsort() if (np.diff(columns) < 0).any() else slice(None)
         return [np.concatenate(field, axis=-1)[..., order] for field in zip(*parts, strict=True)]
 
     @cached_property

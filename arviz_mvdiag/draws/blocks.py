@@ -18,6 +18,7 @@ from arviz_mvdiag.draws.trace import Trace
 from arviz_mvdiag.draws.variable import Variable
 
 _BLOCK_BYTES = 2**20  # fits a core's cache
+_UNCUT_BYTES = 2**22  # cutting less than this costs more in calls than the cache saves
 _WIDE_BLOCK_BYTES = 40 * 2**20
 _TASK_BYTES = 2**24  # outweighs Dask's cost per task
 _MOST_THREADS = 4  # more would only wait for Python's lock
@@ -42,7 +43,7 @@ def scan(
         read = _Reader(_outlines(variables), scaling, summarise, align)
         return _scan_lazily(trace.lengths, variables, read, finish, together)
     read = _Reader(variables, scaling, summarise, align)
-    groups = _groups(trace.lengths, _block_rows(trace.width), together)
+    groups = _groups(trace.lengths, _block_rows(trace.width, trace.size), together)
     return finish(read(0, *(v.values[chains, :end] for v in variables)) for chains, end in groups)
 
 
@@ -106,7 +107,7 @@ class _Reader:
 
     def __call__(self, start: int, *pieces: NDArray) -> Any:
         chains, length = pieces[0].shape[:2]
-        count = -(-chains * length // _block_rows(len(self.scaling.origin)))
+        count = -(-chains * length // _block_rows(len(self.scaling.origin), chains * length))
         step = -(-length // (count * self.align)) * self.align
 
         def summary(at: int) -> Any:
@@ -118,9 +119,11 @@ class _Reader:
             return reduce(operator.add, map(summary, range(0, length, step)))
 
 
-def _block_rows(width: int) -> int:
-    """Rows that fit the cache, or for wide traces enough to outweigh the p x p bookkeeping."""
+def _block_rows(width: int, rows: int) -> int:
+    """Of so many `rows`, those that fit the cache, or enough to outweigh the p x p bookkeeping."""
     row = 8 * (width + 1)
+    if rows * row <= _UNCUT_BYTES:
+        return rows
     return max(_BLOCK_BYTES // row, min(width**2 // 24, _WIDE_BLOCK_BYTES // row))
 
 
@@ -174,7 +177,7 @@ def _scan_lazily(
 
     arrays = [da.asarray(variable.values) for variable in variables]
     width = len(read.scaling.origin)
-    rows = max(_TASK_BYTES // (8 * width), _block_rows(width))
+    rows = max(_TASK_BYTES // (8 * width), _block_rows(width, int(lengths.sum())))
     largest = max(arrays, key=lambda array: array.nbytes)
     task, totals = dask.delayed(read.__call__), []
     for chains, length in _groups(lengths, rows, max(together, largest.chunksize[0])):

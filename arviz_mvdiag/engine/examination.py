@@ -25,7 +25,7 @@ from arviz_mvdiag.engine.partition import in_blocks
 from arviz_mvdiag.moments.products import flattened
 
 # The values that are graded at once, to stay in the cache.
-_VALUES_AT_ONCE = 2**18
+_VALUES_AT_ONCE = 2**19
 # A positive column that comes this near to 1 and never passes it is taken to be bounded by it.
 _NEAR_ONE = 0.01
 

@@ -26,7 +26,8 @@ class Jointly:
 
     def rows(self, rows: NDArray) -> NDArray:
         """(..., column) sums of blocks, in this frame."""
-        centred = rows[..., self._chosen] - rows[..., -1:] * self.mean[self.columns]
+        centred = rows[..., -1:] * -self.mean[self.columns]
+        centred += rows[..., self._chosen]
         centred /= self.sd
         return centred
 

@@ -134,20 +134,26 @@ class LagProducts:
         return LagProducts(sizes, self.rest + other.rest)
 
     def levels(
-        self, squares: NDArray, lengths: NDArray, frame: Jointly, fewest: float, size: int = 1
+        self,
+        squares: NDArray,
+        lengths: NDArray,
+        frame: Jointly,
+        fewest: float,
+        size: int = 1,
+        rest: NDArray | None = None,
     ) -> Iterator[Level]:
         """(1) The first level, then each that has `fewest` pairs, as `frame` sees them.
 
-        `squares` are those of the smallest sums, of `size` draws, in the frame. Each chain's two
-        end batches count half at lag 0, as in Burg's method. That keeps the fitted autoregression
-        stable, and unbiased on short chains.
+        `squares` are those of the smallest sums, of `size` draws. They are in the frame, as is the
+        `rest` if it is given. Each chain's two end batches count half at lag 0, as in Burg's
+        method. That keeps the fitted autoregression stable, and unbiased on short chains.
         """
         sizes = size * 2 ** np.arange(int(max(1, lengths.max() // size)).bit_length())[:, None]
         in_ends = np.minimum(sizes, lengths) + (lengths - 1) % sizes + 1
         weights = (lengths - in_ends / 2).sum(axis=1)
         pairs = weights / sizes[:, 0]
         usable = (pairs >= fewest) & (2 * sizes[:, 0] <= lengths.max())
-        rest, chains = None, np.arange(len(lengths))[:, None]
+        chains = np.arange(len(lengths))[:, None]
         end_batches = ((lengths - 1) // sizes)[..., None] * [0, 1]
         for depth in range(max(1, int(usable.sum()))):
             if depth < len(self.sizes):
@@ -169,4 +175,4 @@ def levels_of_sums(
 ) -> Iterator[Level]:
     """The levels of (chain, batch, column) `sums` of `size` draws, and of their doublings."""
     rows = frame.rows(sums)
-    return LagProducts([], [sums]).levels(frame.cross(rows, rows), lengths, frame, fewest, size)
+    return LagProducts([], []).levels(frame.cross(rows, rows), lengths, frame, fewest, size, rows)
