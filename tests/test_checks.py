@@ -149,7 +149,7 @@ def test_which_tails_are_heavy(rng, draws):
         lighter = any(k >= 20 and 0.5 - i > 2.5 * np.sqrt(1.25 / k) for i, k in deeper)
         return index > 0.45 and count >= 20 and not lighter
 
-    with np.errstate(divide="ignore"):  # the deepest estimate of a short run rests on one draw
+    with np.errstate(all="ignore"):  # the deepest estimate of a short run rests on one draw
         expected = [is_heavy(series) for series in x[0].T]
     assert list(Tails.of(sample_of(x))._has_index_over(0.45)) == expected
     assert any(expected) == (draws >= 200)

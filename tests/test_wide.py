@@ -1,5 +1,8 @@
 """More columns than the exact joint estimate can take."""
 
+import gc
+import tracemalloc
+
 import dask.array as da
 import numpy as np
 import pytest
@@ -102,3 +105,16 @@ def test_a_bad_value_is_located(states):
     x[1, 5, 1400] = np.inf
     with pytest.raises(mv.DrawsError, match=r"x\[1400\] is infinite in chain 1, draw 5"):
         mv.ess(x)
+
+
+def test_a_block_is_freed_as_soon_as_it_is_judged(rng):
+    x = rng.standard_normal((4, 1000, 3000))
+    gc.disable()
+    tracemalloc.start()
+    try:
+        mv.stopping_rule(x)
+        left = tracemalloc.get_traced_memory()[0]
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+    assert left < x.nbytes / 20

@@ -19,9 +19,10 @@ from arviz_mvdiag.diagnostics.targets import Binding, missed_targets, tolerances
 from arviz_mvdiag.diagnostics.verdict import Verdict
 from arviz_mvdiag.draws.trace import Trace
 from arviz_mvdiag.engine.analysis import Analysis, analyse
+from arviz_mvdiag.engine.by_column import Columns, measure_columns
 from arviz_mvdiag.engine.combinations import faults_across_blocks
 from arviz_mvdiag.engine.dimensions import Dimensions
-from arviz_mvdiag.engine.error_bars import Columns, error_bars, measure_columns
+from arviz_mvdiag.engine.error_bars import error_bars
 from arviz_mvdiag.engine.examination import ColumnMixing, Examination, examine
 from arviz_mvdiag.engine.group import ColumnErrors, ColumnGroup
 from arviz_mvdiag.engine.quantiles import wanted_quantiles, with_indicators

@@ -8,7 +8,8 @@ import pandas as pd
 
 from arviz_mvdiag.diagnostics.figures import warn_of
 from arviz_mvdiag.draws.loading import load
-from arviz_mvdiag.engine.error_bars import ErrorBars, error_bars, measure_columns
+from arviz_mvdiag.engine.by_column import measure_columns
+from arviz_mvdiag.engine.error_bars import ErrorBars, error_bars
 from arviz_mvdiag.engine.quantiles import (
     check_continuous,
     percentage,

@@ -10,7 +10,8 @@ from arviz_mvdiag.diagnostics.decision import Decision
 from arviz_mvdiag.diagnostics.report_table import COLUMNS, Report
 from arviz_mvdiag.diagnostics.requirements import Requirements
 from arviz_mvdiag.draws.loading import load
-from arviz_mvdiag.engine.error_bars import errors_of_series, mean_bars, quantile_errors
+from arviz_mvdiag.engine.by_column import errors_of_series
+from arviz_mvdiag.engine.error_bars import mean_bars, quantile_errors
 from arviz_mvdiag.engine.quantiles import sorted_columns
 from arviz_mvdiag.errors import OptionError
 from arviz_mvdiag.estimators.methods import Estimator

@@ -1,22 +1,15 @@
 """Error bars for means and quantiles that hold jointly (Robertson, Flegal, Vats and Jones)."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri, stdtrit
 
-from arviz_mvdiag.checks.fault import Fault
-from arviz_mvdiag.draws.scaling import Scaling
 from arviz_mvdiag.draws.trace import Trace
-from arviz_mvdiag.draws.variable import Variable
-from arviz_mvdiag.engine.analysis import read_groups
-from arviz_mvdiag.engine.examination import glance, heavy_tailed
-from arviz_mvdiag.engine.group import ColumnErrors, ColumnGroup
-from arviz_mvdiag.engine.guards import check_varies, readable
-from arviz_mvdiag.engine.partition import BLOCK_COLUMNS, in_blocks
+from arviz_mvdiag.engine.by_column import Columns, SeriesErrors, errors_of_series
+from arviz_mvdiag.engine.group import ColumnErrors
 from arviz_mvdiag.engine.quantiles import SortedColumns, Wanted, quantile_of, sorted_columns
 from arviz_mvdiag.estimators.methods import Estimator
 from arviz_mvdiag.moments.products import flattened
@@ -26,14 +19,6 @@ _SIMULATIONS = 8192
 _MOST_SIMULATED = 1000
 # The simulations must put this many past the critical value to place it.
 _FEWEST_BEYOND = 40
-
-
-class Columns(NamedTuple):
-    """What the error bars of means need to know of every column of a trace."""
-
-    errors: ColumnErrors
-    varies: NDArray
-    heavy: NDArray
 
 
 class ErrorBars(NamedTuple):
@@ -54,39 +39,6 @@ class ErrorBars(NamedTuple):
         return ErrorBars(*(field[rows] for field in self))
 
 
-def measure_columns(trace: Trace, estimator: Estimator) -> tuple[Columns, list[Fault]]:
-    """Each column on its own, and the faults that show at a glance."""
-
-    def work(group: ColumnGroup) -> tuple:
-        return _errors_of(group), group.varies, heavy_tailed(group), glance(group)
-
-    parts = _each_group(trace, estimator, work)
-    errors, varies, heavy, faults = zip(*parts, strict=True)
-    check_varies(trace, np.concatenate(varies))
-    columns = Columns(ColumnErrors.joined(errors), np.concatenate(varies), np.concatenate(heavy))
-    return columns, [fault for found in faults for fault in found]
-
-
-def errors_of_series(values: NDArray, like: Trace, estimator: Estimator) -> ColumnErrors:
-    """The errors of (..., chain, draw) `values` that were worked out from the draws of `like`."""
-    trace = replace(like, variables=[Variable("series", np.moveaxis(values, (-2, -1), (0, 1)))])
-    return ColumnErrors.joined(_each_group(trace, estimator, _errors_of))
-
-
-def _each_group(trace: Trace, estimator: Estimator, work: Callable[[ColumnGroup], Any]) -> list:
-    trace = readable(trace, estimator)
-    groups = in_blocks(np.arange(trace.width), BLOCK_COLUMNS if estimator.is_default else 1)
-    return read_groups(trace, Scaling.of(trace), groups, estimator, work)
-
-
-def _errors_of(group: ColumnGroup) -> ColumnErrors:
-    if group.estimator.is_default or not group.blocks:
-        return group.errors
-    (estimate,) = group.estimates
-    ess = group.moments.draws / estimate.cov[0]
-    return group.errors._replace(ess=ess, dof=np.array([estimate.matrix.dof]))
-
-
 def error_bars(
     trace: Trace,
     columns: Columns,
@@ -102,7 +54,7 @@ def error_bars(
     errors, varying = columns.errors, np.flatnonzero(columns.varies)
     counts = np.array(list(map(len, wanted)))
     uncertain = np.flatnonzero(averaged & columns.varies & ~columns.heavy)
-    shares: Iterable[tuple[SortedColumns, ColumnErrors]] = (
+    shares: Iterable[tuple[SortedColumns, SeriesErrors]] = (
         (part, errors_of_series(part.below(), trace, estimator))
         for part in sorted_columns(trace, varying, wanted)
     )
@@ -176,7 +128,7 @@ def _constant_quantiles(means: ErrorBars, wanted: Wanted) -> Iterator[ErrorBars]
         )
 
 
-def _quantile_bars(part: SortedColumns, shares: ColumnErrors, level: float) -> ErrorBars:
+def _quantile_bars(part: SortedColumns, shares: SeriesErrors, level: float) -> ErrorBars:
     """Woodruff's interval: the error of the share below each quantile, read off the draws."""
     ordered, estimate, probability = part.sample.ordered, part.quantiles(), part.probabilities
     se, dof = shares.se.reshape(estimate.shape), shares.dof.reshape(estimate.shape)

@@ -32,6 +32,11 @@ def batches_per_chain(chains: int) -> int:
     return max(4, _BATCHES // chains)
 
 
+def kept_batch_size(lengths: NDArray) -> int:
+    """The least power of two that leaves no more batches than that."""
+    return 2 ** ((int(lengths.max()) - 1) // batches_per_chain(len(lengths))).bit_length()
+
+
 def series_of(block: NDArray, ensemble: bool) -> NDArray:
     """The rows whose long-run covariance is Sigma.
 
@@ -55,10 +60,9 @@ class Plan:
         """For chains of these `lengths`, keeping at least `sample_size` draws."""
         longest, draws = int(lengths.max()), int(lengths.sum())
         series = lengths[:1] if ensemble else lengths
-        batch_size = 2 ** ((longest - 1) // batches_per_chain(len(series))).bit_length()
         surplus = min(draws // sample_size, longest // _SAMPLE_PER_CHAIN)
         stride = 2 ** (max(surplus, 1).bit_length() - 1)
-        return cls(batch_size, stride, _depth(series, width), ensemble)
+        return cls(kept_batch_size(series), stride, _depth(series, width), ensemble)
 
 
 def _depth(lengths: NDArray, width: int) -> int:

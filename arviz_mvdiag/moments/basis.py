@@ -54,18 +54,23 @@ class Basis:
         sd = np.sqrt(moments.cov.diagonal()[columns[chosen]])
         return cls(moments, columns, columns[chosen], whitener * sd[:, None])
 
-    @cached_property
+    @property
     def main(self) -> "Basis":
         """Without the faint dimensions, where those are the most; otherwise this basis itself.
 
         Smooth nonlinear Deterministics add ever fainter dimensions, with ever wilder tails.
         """
+        # Caching itself would make a cycle, which keeps the draws until the garbage is collected.
+        return self._without_faint or self
+
+    @cached_property
+    def _without_faint(self) -> "Basis | None":
         if not has_faint_dimensions(self.standard_whitener):
-            return self
+            return None
         cov = _among(self.moments.cov, self.columns)
         chosen, whitener = independent_columns(cov, lambda: _MAIN * cov.diagonal())
         if 2 * len(chosen) > self.p:
-            return self
+            return None
         return self._of_choice(self.moments, self.columns, chosen, whitener)
 
     @property

@@ -10,7 +10,8 @@ from arviz_mvdiag.checks.sample import Sample
 from arviz_mvdiag.diagnostics.figures import warn_of
 from arviz_mvdiag.diagnostics.intervals import table_of
 from arviz_mvdiag.draws.trace import Trace
-from arviz_mvdiag.engine.error_bars import error_bars, measure_columns
+from arviz_mvdiag.engine.by_column import measure_columns
+from arviz_mvdiag.engine.error_bars import error_bars
 from arviz_mvdiag.engine.quantiles import Wanted
 from arviz_mvdiag.estimators.methods import Estimator
 from arviz_mvdiag.options import Options

@@ -15,7 +15,10 @@ ROOT = Path(__file__).parents[2]
 # The source, and the tests that speak for it.
 PARTS = {
     "estimators/corrected.py": ["test_estimator.py", "test_reports.py", "test_findings.py"],
-    "checks/*.py": ["test_checks.py", "test_findings.py", "test_heavy_tails.py", "test_verdict.py"],
+    "checks/*.py": [
+        *("test_checks.py", "test_check_lines.py"),
+        *("test_findings.py", "test_heavy_tails.py", "test_verdict.py"),
+    ],
 }
 SWAPS = {ast.Add: ast.Sub, ast.Sub: ast.Add, ast.Mult: ast.Div, ast.Div: ast.Mult}
 

@@ -1,0 +1,104 @@
+"""Each column on its own, and the series that are made from it, such as a quantile's indicator."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from arviz_mvdiag.checks.fault import Fault
+from arviz_mvdiag.draws.scaling import Scaling
+from arviz_mvdiag.draws.trace import Trace
+from arviz_mvdiag.draws.variable import Variable
+from arviz_mvdiag.engine.analysis import read_groups
+from arviz_mvdiag.engine.examination import glance, heavy_tailed
+from arviz_mvdiag.engine.group import ColumnErrors, ColumnGroup
+from arviz_mvdiag.engine.guards import check_varies, readable
+from arviz_mvdiag.engine.partition import BLOCK_COLUMNS, in_blocks
+from arviz_mvdiag.estimators.corrected import fewest_pairs, series_times
+from arviz_mvdiag.estimators.methods import Estimator
+from arviz_mvdiag.moments.accumulator import kept_batch_size, series_of
+from arviz_mvdiag.moments.batch_sums import regroup
+from arviz_mvdiag.moments.frames import Separately
+from arviz_mvdiag.moments.lag_products import levels_of_sums
+
+# For such series the default estimator starts from batches of four, in chains that have 64 of them.
+# It then costs a quarter as much, and their error bars lose next to nothing.
+_FIRST_BATCH, _SHORTEST_BATCHED = 4, 256
+
+
+class Columns(NamedTuple):
+    """What the error bars of means need to know of every column of a trace."""
+
+    errors: ColumnErrors
+    varies: NDArray
+    heavy: NDArray
+
+
+class SeriesErrors(NamedTuple):
+    """Of each series' mean, as in `ColumnErrors`. `se` is 0 for one that never changes."""
+
+    se: NDArray
+    dof: NDArray
+    batches: NDArray
+
+
+def measure_columns(trace: Trace, estimator: Estimator) -> tuple[Columns, list[Fault]]:
+    """Each column on its own, and the faults that show at a glance."""
+
+    def work(group: ColumnGroup) -> tuple:
+        return _errors_of(group), group.varies, heavy_tailed(group), glance(group)
+
+    parts = _each_group(trace, estimator, work)
+    errors, varies, heavy, faults = zip(*parts, strict=True)
+    check_varies(trace, np.concatenate(varies))
+    columns = Columns(ColumnErrors.joined(errors), np.concatenate(varies), np.concatenate(heavy))
+    return columns, [fault for found in faults for fault in found]
+
+
+def errors_of_series(values: NDArray, like: Trace, estimator: Estimator) -> SeriesErrors:
+    """The errors of (..., chain, draw) `values` that were worked out from the draws of `like`."""
+    if not estimator.is_default:
+        trace = replace(like, variables=[Variable("series", np.moveaxis(values, (-2, -1), (0, 1)))])
+        errors = ColumnErrors.joined(_each_group(trace, estimator, _errors_of))
+        return SeriesErrors(errors.se, errors.dof, errors.batches)
+    kept_size = kept_batch_size(like.series_lengths)
+    size = min(_FIRST_BATCH, kept_size) if like.lengths.max() >= _SHORTEST_BATCHED else 1
+    sums, mean, sd = _summed(values.reshape(-1, *values.shape[-2:]), like.lengths, size)
+    sums = series_of(sums, like.ensemble)
+    frame = Separately(mean, np.arange(len(mean)), np.where(sd > 0, sd, 1))
+    levels = levels_of_sums(sums, size, like.series_lengths, frame, fewest_pairs(1))
+    times, dof, _ = series_times(levels, like.size)
+    batches = frame.rows(regroup(sums, kept_size // size)).astype(np.float32)
+    return SeriesErrors(sd * np.sqrt(times / like.size), dof, batches)
+
+
+def _summed(values: NDArray, lengths: NDArray, size: int) -> tuple[NDArray, NDArray, NDArray]:
+    """Sums of `size` draws, laid out as blocks are, and each series' mean and sd.
+
+    The (series, chain, draw) `values` are of order 1, so their squares need no centring.
+    """
+    width, chains, longest = values.shape
+    padded = np.ones((width + 1, chains, -(-longest // size) * size))
+    padded[:-1, :, :longest] = values
+    padded[:, np.arange(padded.shape[2]) >= lengths[:, None]] = 0
+    sums = (padded.reshape(-1, size) @ np.ones(size)).reshape(width + 1, chains, -1)
+    flat, draws = padded[:-1].reshape(width, -1), lengths.sum()
+    mean = sums[:-1].sum(axis=(1, 2)) / draws
+    variance = (np.vecdot(flat, flat) - draws * mean**2).clip(0) / (draws - 1)
+    return sums.transpose(1, 2, 0), mean, np.sqrt(variance)
+
+
+def _each_group(trace: Trace, estimator: Estimator, work: Callable[[ColumnGroup], Any]) -> list:
+    trace = readable(trace, estimator)
+    groups = in_blocks(np.arange(trace.width), BLOCK_COLUMNS if estimator.is_default else 1)
+    return read_groups(trace, Scaling.of(trace), groups, estimator, work)
+
+
+def _errors_of(group: ColumnGroup) -> ColumnErrors:
+    if group.estimator.is_default or not group.blocks:
+        return group.errors
+    (estimate,) = group.estimates
+    ess = group.moments.draws / estimate.cov[0]
+    return group.errors._replace(ess=ess, dof=np.array([estimate.matrix.dof]))
