@@ -32,7 +32,7 @@ def test_sigma_allows_for_what_the_walkers_share(rng, method):
         rng, [0.5] * 2, 1, 20_000
     )
     time = 0.8 + 0.2 * 3 * WALKERS
-    size = 64 if METHODS[method].has_window else None
+    size = 75 if METHODS[method].has_window else None
     assert mv.ess(x, ensemble=True, method=method, batch_size=size) == pytest.approx(
         x[..., 0].size / time, rel=0.15
     )

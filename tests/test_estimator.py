@@ -8,6 +8,7 @@ from scipy import stats
 
 import arviz_mvdiag as mv
 from arviz_mvdiag.engine.partition import EXACT_DIMENSIONS
+from arviz_mvdiag.moments import lag_products
 from tests import plain_estimator
 from tests.known_chains import ar1, rotated_ar1
 
@@ -44,6 +45,15 @@ def test_unequal_chains(seed, lengths, p, fast, share):
 @pytest.mark.parametrize("p", [15, 16, 31, 32, 63, 64, EXACT_DIMENSIONS])
 def test_each_side_of_each_width(rng, p):
     assert_plain(chains_of(rng, [1700, 1333, 901], p))
+
+
+def test_so_many_chains_that_their_ends_are_condensed(rng, monkeypatch):
+    monkeypatch.setattr(lag_products, "_END_BYTES", 0)
+    chains = chains_of(rng, rng.integers(20, 70, 500).tolist(), 8)
+    assert_plain(chains)
+    chains[7][0, 3] = np.inf
+    with pytest.raises(mv.DrawsError, match="chain 7"):
+        mv.ess(chains, sample_dims=("chain", "draw"))
 
 
 def test_past_the_exact_limit(rng):

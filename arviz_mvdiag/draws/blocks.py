@@ -19,7 +19,7 @@ from arviz_mvdiag.draws.variable import Variable
 
 _BLOCK_BYTES = 2**20  # fits a core's cache
 _UNCUT_BYTES = 2**22  # cutting less than this costs more in calls than the cache saves
-_WIDE_BLOCK_BYTES = 40 * 2**20
+_WIDE_BLOCK_BYTES = 24 * 2**20
 _TASK_BYTES = 2**24  # outweighs Dask's cost per task
 _MOST_THREADS = 4  # more would only wait for Python's lock
 
@@ -143,18 +143,34 @@ def as_index(positions: NDArray) -> slice | NDArray:
     return slice(first, last + 1) if last - first == len(positions) - 1 else positions
 
 
-def stack_chains(groups: Sequence[NDArray], lengths: NDArray) -> NDArray:
+class ChainStack:
     """(chain, row, column) arrays of the groups of a scan as one, with the chains in order.
 
-    Shorter chains end in rows of zeros.
+    A row stands for `size` draws. Shorter chains end in rows of zeros.
     """
-    if len(groups) == 1:
-        return groups[0]
-    stacked = np.zeros((len(lengths), max(group.shape[1] for group in groups), groups[0].shape[2]))
-    order, start = lengths.argsort(kind="stable"), 0
+
+    def __init__(self, lengths: NDArray, size: int) -> None:
+        self._order, self._filled = lengths.argsort(kind="stable"), 0
+        self._shape = len(lengths), -(-int(lengths.max()) // size)
+
+    def add(self, group: NDArray) -> None:
+        """Put the next group in its place, so that it need not be kept."""
+        if len(group) == len(self._order):
+            self.rows = group
+            return
+        if not self._filled:
+            self.rows = np.zeros((*self._shape, group.shape[2]))
+        chains = self._order[self._filled : self._filled + len(group)]
+        self.rows[as_index(chains), : group.shape[1]] = group
+        self._filled += len(group)
+
+
+def stack_chains(groups: Iterable[NDArray], lengths: NDArray, size: int) -> NDArray:
+    """The `ChainStack` of some `groups`."""
+    stack = ChainStack(lengths, size)
     for group in groups:
-        stacked[as_index(order[start : (start := start + len(group))]), : group.shape[1]] = group
-    return stacked
+        stack.add(group)
+    return stack.rows
 
 
 def _outlines(variables: Sequence[Variable]) -> list[Variable]:

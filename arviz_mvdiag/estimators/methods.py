@@ -184,14 +184,14 @@ def _lugsail(sigma: Callable[[int], NDArray], size: int, ratio: int, dof: float)
 
 def _sums(basis: Basis, source: Source, size: int) -> NDArray:
     """Batch sums: from those gathered, where they fit, or else by another pass."""
-    plan = basis.moments.plan
+    plan, lengths = basis.moments.plan, basis.moments.series_lengths
     if size % plan.batch_size == 0:
         return regroup(basis.moments.sums, size // plan.batch_size)
     sums = partial(
         scan,
         *source,
         lambda block, start: BatchSums.of(series_of(block, plan.ensemble), start, size),
-        lambda groups: stack_chains([group.total() for group in groups], source[0].lengths),
+        lambda groups: stack_chains((group.total() for group in groups), lengths, size),
     )
     return computed(source[0], [sums])[0]
 

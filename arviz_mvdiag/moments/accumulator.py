@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from arviz_mvdiag.draws.blocks import stack_chains
+from arviz_mvdiag.draws.blocks import ChainStack
 from arviz_mvdiag.moments.batch_sums import BatchSums
 from arviz_mvdiag.moments.extremes import Extremes
 from arviz_mvdiag.moments.frames import Jointly
@@ -167,12 +167,15 @@ class Moments:
         """Join groups of chains, holding the matrices of one at a time."""
         gram: Any = 0.0
         lags: LagProducts | None = None
-        extremes, sums, samples = [], [], []
+        extremes: list[Extremes] = []
         for group in groups:
             plan, gram, series_gram = group.plan, gram + group.gram, group.series_gram
+            if not extremes:
+                sums = ChainStack(lengths[:1] if plan.ensemble else lengths, plan.batch_size)
+                samples = ChainStack(lengths, plan.stride)
             extremes.append(group.extremes)
-            sums.append(group.sums.total())
-            samples.append(np.hstack(group.sample) if group.sample[1:] else group.sample[0])
+            sums.add(group.sums.total())
+            samples.add(np.hstack(group.sample) if group.sample[1:] else group.sample[0])
             if group.lags:
                 lags = group.lags.closed() if lags is None else lags + group.lags.closed()
             del group  # before the next group's matrices exist
@@ -182,8 +185,8 @@ class Moments:
             gram,
             gram if series_gram is None else series_gram,
             reduce(add, extremes).values,
-            stack_chains(sums, lengths),
-            stack_chains(samples, lengths),
+            sums.rows,
+            samples.rows,
             lags,
         )
 

@@ -15,6 +15,9 @@ from arviz_mvdiag.draws.blocks import stack_chains
 from arviz_mvdiag.moments.frames import Jointly
 from arviz_mvdiag.moments.products import cross
 
+# The end rows of thousands of chains are condensed whenever they take this much room.
+_END_BYTES = 2**21
+
 
 def _pair_up(rows: NDArray, cross: Callable = cross) -> tuple[NDArray, NDArray, NDArray]:
     """From sums S[k]: the total of S[k + 1] S[k]', a gain, and the sums of twice the size.
@@ -109,7 +112,7 @@ class Level(NamedTuple):
     pairs: float
     cov: NDArray
     lag_cov: NDArray
-    ends: NDArray  # each chain's first and last sums
+    ends: NDArray  # each chain's first and last sums, or rows with the same products
 
     def tilt(self) -> NDArray:
         """T: the later members of the pairs have covariance C0 + T, and the earlier C0 - T."""
@@ -130,7 +133,7 @@ class LagProducts:
     def __add__(self, other: "LagProducts") -> "LagProducts":
         """Join further chains."""
         pairs = zip(self.sizes, other.sizes, strict=True)
-        sizes = [(a[0] + b[0], a[1] + b[1], a[2] + b[2]) for a, b in pairs]
+        sizes = [(a[0] + b[0], a[1] + b[1], _condensed(a[2] + b[2])) for a, b in pairs]
         return LagProducts(sizes, self.rest + other.rest)
 
     def levels(
@@ -161,13 +164,21 @@ class LagProducts:
                 lag, gain = frame.matrix(lag), frame.matrix(gain)
                 ends = frame.rows(np.vstack(groups))
             else:
-                rest = frame.rows(stack_chains(self.rest, lengths)) if rest is None else rest
+                if rest is None:
+                    rest = frame.rows(stack_chains(self.rest, lengths, 2**depth))
                 ends = rest[chains, end_batches[depth]]
                 lag, gain, doubled = _pair_up(rest, frame.cross)
                 rest = np.hstack([doubled, rest[:, -1:]]) if rest.shape[1] % 2 else doubled
             cov = (squares - frame.cross(ends, ends / 2)) / weights[depth]
             yield Level(int(sizes[depth, 0]), pairs[depth], cov, lag / weights[depth], ends)
             squares = squares + gain
+
+
+def _condensed(ends: list[NDArray]) -> list[NDArray]:
+    """Only the products of end rows matter, and the R of their QR factorisation has the same."""
+    if sum(rows.nbytes for rows in ends) < _END_BYTES or sum(map(len, ends)) < 2 * ends[0].shape[2]:
+        return ends
+    return [np.linalg.qr(np.vstack(ends).swapaxes(0, 1), mode="r").swapaxes(0, 1)]
 
 
 def levels_of_sums(
