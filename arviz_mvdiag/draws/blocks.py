@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from itertools import pairwise
 from typing import Any
 
@@ -21,6 +21,7 @@ _BLOCK_BYTES = 2**20  # fits a core's cache
 _UNCUT_BYTES = 2**22  # cutting less than this costs more in calls than the cache saves
 _WIDE_BLOCK_BYTES = 24 * 2**20
 _TASK_BYTES = 2**24  # outweighs Dask's cost per task
+_NARROW = 64  # columns, whose long chains are then read side by side
 _MOST_THREADS = 4  # more would only wait for Python's lock
 
 
@@ -44,7 +45,10 @@ def scan(
         return _scan_lazily(trace.lengths, variables, read, finish, together)
     read = _Reader(variables, scaling, summarise, align)
     groups = _groups(trace.lengths, _block_rows(trace.width, trace.size), together)
-    return finish(read(0, *(v.values[chains, :end] for v in variables)) for chains, end in groups)
+    reads = (partial(read, 0, *(v.values[at, :end] for v in variables)) for at, end in groups)
+    if trace.width <= _NARROW and 8 * trace.width * trace.lengths.min() > _UNCUT_BYTES:
+        return finish(_side_by_side(list(reads)))
+    return finish(map(operator.call, reads))
 
 
 def computed(trace: Trace, scans: Sequence[Callable[[], Any]]) -> list[Any]:
@@ -56,12 +60,16 @@ def computed(trace: Trace, scans: Sequence[Callable[[], Any]]) -> list[Any]:
         import dask
 
         return list(dask.compute(*(call() for call in scans), traverse=False))
-    if len(scans) <= 1:
-        return [call() for call in scans]
-    # BLAS gains little from threads on matrices this small, so the scans get the cores.
+    return _side_by_side(scans)
+
+
+def _side_by_side(calls: Sequence[Callable[[], Any]]) -> list[Any]:
+    """BLAS gains little from threads on small matrices, so the calls get the cores."""
+    if len(calls) <= 1:
+        return [call() for call in calls]
     threads = min(_MOST_THREADS, os.cpu_count() or 1)
     with _blas().limit(limits=1, user_api="blas"), ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(operator.call, scans))
+        return list(pool.map(operator.call, calls))
 
 
 @cache
