@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,10 +23,6 @@ from arviz_mvdiag.moments.accumulator import kept_batch_size, series_of
 from arviz_mvdiag.moments.batch_sums import regroup
 from arviz_mvdiag.moments.frames import Separately
 from arviz_mvdiag.moments.lag_products import levels_of_sums
-
-# For such series the default estimator starts from batches of four, in chains that have 64 of them.
-# It then costs a quarter as much, and their error bars lose next to nothing.
-_FIRST_BATCH, _SHORTEST_BATCHED = 4, 256
 
 
 class Columns(NamedTuple):
@@ -63,31 +60,19 @@ def errors_of_series(values: NDArray, like: Trace, estimator: Estimator) -> Seri
         trace = replace(like, variables=[Variable("series", np.moveaxis(values, (-2, -1), (0, 1)))])
         errors = ColumnErrors.joined(_each_group(trace, estimator, _errors_of))
         return SeriesErrors(errors.se, errors.dof, errors.batches)
-    kept_size = kept_batch_size(like.series_lengths)
-    size = min(_FIRST_BATCH, kept_size) if like.lengths.max() >= _SHORTEST_BATCHED else 1
-    sums, mean, sd = _summed(values.reshape(-1, *values.shape[-2:]), like.lengths, size)
-    sums = series_of(sums, like.ensemble)
+    # Only each series' own products are needed, so this spares the matrices of a `ColumnGroup`.
+    rows = np.ones((prod(values.shape[:-2]) + 1, *values.shape[-2:]))
+    rows[:-1] = values.reshape(rows[:-1].shape)
+    rows[:, ~like.drawn] = 0
+    flat, lengths = rows[:-1].reshape(len(rows) - 1, -1), like.series_lengths
+    mean = flat.sum(axis=1) / like.size
+    # Such series are of order 1, so their squares need no centring.
+    sd = np.sqrt((np.vecdot(flat, flat) - like.size * mean**2).clip(0) / (like.size - 1))
     frame = Separately(mean, np.arange(len(mean)), np.where(sd > 0, sd, 1))
-    levels = levels_of_sums(sums, size, like.series_lengths, frame, fewest_pairs(1))
-    times, dof, _ = series_times(levels, like.size)
-    batches = frame.rows(regroup(sums, kept_size // size)).astype(np.float32)
-    return SeriesErrors(sd * np.sqrt(times / like.size), dof, batches)
-
-
-def _summed(values: NDArray, lengths: NDArray, size: int) -> tuple[NDArray, NDArray, NDArray]:
-    """Sums of `size` draws, laid out as blocks are, and each series' mean and sd.
-
-    The (series, chain, draw) `values` are of order 1, so their squares need no centring.
-    """
-    width, chains, longest = values.shape
-    padded = np.ones((width + 1, chains, -(-longest // size) * size))
-    padded[:-1, :, :longest] = values
-    padded[:, np.arange(padded.shape[2]) >= lengths[:, None]] = 0
-    sums = (padded.reshape(-1, size) @ np.ones(size)).reshape(width + 1, chains, -1)
-    flat, draws = padded[:-1].reshape(width, -1), lengths.sum()
-    mean = sums[:-1].sum(axis=(1, 2)) / draws
-    variance = (np.vecdot(flat, flat) - draws * mean**2).clip(0) / (draws - 1)
-    return sums.transpose(1, 2, 0), mean, np.sqrt(variance)
+    block = series_of(rows.transpose(1, 2, 0), like.ensemble)
+    found = series_times(levels_of_sums(block, 1, lengths, frame, fewest_pairs(1)), like.size)
+    batches = frame.rows(regroup(block, kept_batch_size(lengths))).astype(np.float32)
+    return SeriesErrors(sd * np.sqrt(found.times / like.size), found.dof, batches)
 
 
 def _each_group(trace: Trace, estimator: Estimator, work: Callable[[ColumnGroup], Any]) -> list:

@@ -19,6 +19,9 @@ _SIMULATIONS = 8192
 _MOST_SIMULATED = 1000
 # The simulations must put this many past the critical value to place it.
 _FEWEST_BEYOND = 40
+# The slope of Q has relative variance 1 / (2 h phi n) and bias k h^2 / 6, with k = Q''' / Q'. Their
+# sum is least at h^5 = 4.5 / (k^2 phi n). This allows for k = 4, nearly that of a Cauchy tail.
+_BANDWIDTH = 0.3
 
 
 class ErrorBars(NamedTuple):
@@ -166,15 +169,15 @@ def _ceiling(greatest: NDArray) -> NDArray:
 def quantile_errors(part: SortedColumns, se: NDArray) -> NDArray:
     """The errors `se` of the shares below the quantiles, over the density there.
 
-    That has Hall and Sheather's bandwidth. A quantile with no draws beyond it has an infinite
-    error, and one of a discrete column has none.
+    With z the normal score, 1 / density = Q'(z) / phi(z), and Q(z) is nearly straight, so its slope
+    can be taken over a wide z +- h. A quantile with no draws beyond it has an infinite error, and
+    one of a discrete column has none.
     """
     ordered, probability = part.sample.ordered, part.probabilities
-    tail = np.minimum(probability, 1 - probability)
-    z, effective = ndtri(probability), probability * (1 - probability) / (se**2 + 1e-300)
-    shape = 1.5 * np.exp(-(z**2)) / (2 * np.pi) / (2 * z**2 + 1)
-    width = np.minimum(np.cbrt(1.96**2 * shape / effective), 0.9 * tail)
-    low, high = (quantile_of(ordered, probability + side) for side in (-width, width))
+    tail, z = np.minimum(probability, 1 - probability), ndtri(probability)
+    phi, effective = np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi), (tail - tail**2) / (se**2 + 1e-300)
+    h = (_BANDWIDTH / (phi * effective)) ** (1 / 5)
+    low, high = (quantile_of(ordered, ndtr(z + side)) for side in (-h, h))
     beyond_the_draws = (se == 0) | (tail * ordered.shape[1] < 1)
-    errors = np.where(beyond_the_draws, np.inf, se * (high - low) / (2 * width))
+    errors = np.where(beyond_the_draws, np.inf, se * (high - low) / (2 * h * phi))
     return np.where(part.sample.discrete[:, None], np.nan, errors)

@@ -15,8 +15,8 @@ from arviz_mvdiag.engine.partition import in_blocks
 from arviz_mvdiag.errors import DrawsError
 from arviz_mvdiag.options import Quantiles, check_probabilities
 
-# Columns are loaded from disk this many bytes at a time, and sorted a few dozen at a time.
-_LOADED_BYTES, _SORTED_COLUMNS = 2**28, 32
+# Columns are loaded from disk this many bytes at a time, and sorted a cache's worth at a time.
+_LOADED_BYTES, _SORTED_BYTES = 2**28, 2**20
 
 
 # The probabilities of the quantiles wanted of each column.
@@ -79,7 +79,7 @@ def sorted_columns(trace: Trace, columns: NDArray, wanted: Wanted) -> Iterator[S
     for probabilities, chosen in alike.items():
         for many in in_blocks(np.array(chosen), max(1, _LOADED_BYTES // (8 * trace.size))):
             loaded = trace.take(many).trimmed().in_memory("quantiles")
-            for few in in_blocks(np.arange(len(many)), _SORTED_COLUMNS):
+            for few in in_blocks(np.arange(len(many)), max(1, _SORTED_BYTES // (8 * trace.size))):
                 values = loaded.take(few).trimmed().array("quantiles")
                 yield SortedColumns(
                     many[few], np.array(probabilities), Sample(values, trace.lengths)
