@@ -178,7 +178,7 @@ def _condensed(ends: list[NDArray]) -> list[NDArray]:
     """Only the products of end rows matter, and the R of their QR factorisation has the same."""
     if sum(rows.nbytes for rows in ends) < _END_BYTES or sum(map(len, ends)) < 2 * ends[0].shape[2]:
         return ends
-    return [np.linalg.qr(np.vstack(ends).swapaxes(0, 1), mode="r").swapaxes(0, 1)]
+    return [np.swapaxes(np.linalg.qr(np.vstack(ends).swapaxes(0, 1), mode="r"), 0, 1)]
 
 
 def levels_of_sums(
