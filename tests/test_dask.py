@@ -17,7 +17,6 @@ def small_tasks(monkeypatch):
     """Cut small traces into many tasks, as large ones are."""
     monkeypatch.setattr(blocks, "_TASK_BYTES", 2**16)
     monkeypatch.setattr(blocks, "_BLOCK_BYTES", 2**15)
-    monkeypatch.setattr(blocks, "_UNCUT_BYTES", 0)
 
 
 @pytest.fixture(scope="module")

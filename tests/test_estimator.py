@@ -67,7 +67,9 @@ def test_past_the_exact_limit(rng):
 
 
 # Past a megabyte, products are formed block by block, and short chains are read many at a time.
-@pytest.mark.parametrize("lengths", [[8000] * 4, [70_001, 33_333], [21] * 2000 + [9] * 30])
+@pytest.mark.parametrize(
+    "lengths", [[8000] * 4, [70_001, 33_333], [140_001, 133_333], [21] * 2000 + [9] * 30]
+)
 def test_each_side_of_each_length(rng, lengths):
     assert_plain(chains_of(rng, lengths, 4))
 

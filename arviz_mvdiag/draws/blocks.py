@@ -17,8 +17,7 @@ from arviz_mvdiag.draws.scaling import Scaling
 from arviz_mvdiag.draws.trace import Trace
 from arviz_mvdiag.draws.variable import Variable
 
-_BLOCK_BYTES = 2**20  # fits a core's cache
-_UNCUT_BYTES = 2**22  # cutting less than this costs more in calls than the cache saves
+_BLOCK_BYTES = 2**22  # stays in the cache, and outweighs Python's cost per block
 _WIDE_BLOCK_BYTES = 24 * 2**20
 _TASK_BYTES = 2**24  # outweighs Dask's cost per task
 _NARROW = 64  # columns, whose long chains are then read side by side
@@ -44,9 +43,9 @@ def scan(
         read = _Reader(_outlines(variables), scaling, summarise, align)
         return _scan_lazily(trace.lengths, variables, read, finish, together)
     read = _Reader(variables, scaling, summarise, align)
-    groups = _groups(trace.lengths, _block_rows(trace.width, trace.size), together)
+    groups = _groups(trace.lengths, _block_rows(trace.width), together)
     reads = (partial(read, 0, *(v.values[at, :end] for v in variables)) for at, end in groups)
-    if trace.width <= _NARROW and 8 * trace.width * trace.lengths.min() > _UNCUT_BYTES:
+    if trace.width <= _NARROW and 8 * trace.width * trace.lengths.min() > _BLOCK_BYTES:
         return finish(_side_by_side(list(reads)))
     return finish(map(operator.call, reads))
 
@@ -59,17 +58,22 @@ def computed(trace: Trace, scans: Sequence[Callable[[], Any]]) -> list[Any]:
     if trace.is_lazy:
         import dask
 
-        return list(dask.compute(*(call() for call in scans), traverse=False))
+        with _one_blas_thread():
+            return list(dask.compute(*(call() for call in scans), traverse=False))
     return _side_by_side(scans)
 
 
 def _side_by_side(calls: Sequence[Callable[[], Any]]) -> list[Any]:
-    """BLAS gains little from threads on small matrices, so the calls get the cores."""
     if len(calls) <= 1:
         return [call() for call in calls]
     threads = min(_MOST_THREADS, os.cpu_count() or 1)
-    with _blas().limit(limits=1, user_api="blas"), ThreadPoolExecutor(threads) as pool:
+    with _one_blas_thread(), ThreadPoolExecutor(threads) as pool:
         return list(pool.map(operator.call, calls))
+
+
+def _one_blas_thread() -> Any:
+    """BLAS gains little from threads on small matrices, so whole tasks get the cores."""
+    return _blas().limit(limits=1, user_api="blas")
 
 
 @cache
@@ -115,7 +119,7 @@ class _Reader:
 
     def __call__(self, start: int, *pieces: NDArray) -> Any:
         chains, length = pieces[0].shape[:2]
-        count = -(-chains * length // _block_rows(len(self.scaling.origin), chains * length))
+        count = -(-chains * length // _block_rows(len(self.scaling.origin)))
         step = -(-length // (count * self.align)) * self.align
 
         def summary(at: int) -> Any:
@@ -127,11 +131,9 @@ class _Reader:
             return reduce(operator.add, map(summary, range(0, length, step)))
 
 
-def _block_rows(width: int, rows: int) -> int:
-    """Of so many `rows`, those that fit the cache, or enough to outweigh the p x p bookkeeping."""
+def _block_rows(width: int) -> int:
+    """Rows that fit the cache, or for wide traces enough to outweigh the p x p bookkeeping."""
     row = 8 * (width + 1)
-    if rows * row <= _UNCUT_BYTES:
-        return rows
     return max(_BLOCK_BYTES // row, min(width**2 // 24, _WIDE_BLOCK_BYTES // row))
 
 
@@ -201,7 +203,7 @@ def _scan_lazily(
 
     arrays = [da.asarray(variable.values) for variable in variables]
     width = len(read.scaling.origin)
-    rows = max(_TASK_BYTES // (8 * width), _block_rows(width, int(lengths.sum())))
+    rows = max(_TASK_BYTES // (8 * width), _block_rows(width))
     largest = max(arrays, key=lambda array: array.nbytes)
     task, totals = dask.delayed(read.__call__), []
     for chains, length in _groups(lengths, rows, max(together, largest.chunksize[0])):
