@@ -10,7 +10,7 @@ from arviz_mvdiag.diagnostics.verdict import Verdict
 FIRST_CHECK = 32
 MIN_GROWTH = 1.02
 MAX_GROWTH = 2
-EARLY_GROWTH = 4
+EARLY_GROWTH = 16
 # The forecast is noisy, and draws past the first length that would do are wasted.
 SHARE_OF_FORECAST = 0.6
 # A slow but sound sampler looks stuck at first. Bad signs count from this length on,

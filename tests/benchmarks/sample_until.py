@@ -190,7 +190,7 @@ if __name__ == "__main__":
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="?", choices=list(parts), help="default: all")
-    parser.add_argument("--repeats", type=int, default=3, help="timed runs per model")
+    parser.add_argument("--repeats", type=int, default=9, help="timed runs per model")
     parser.add_argument("--runs", type=int, default=200, help="runs for coverage")
     arguments = parser.parse_args()
     quieten()
