@@ -12,6 +12,7 @@ from arviz_mvdiag.checks.rarity import count_visits, rare_events
 from arviz_mvdiag.checks.sample import Sample, _unthinned
 from arviz_mvdiag.checks.stuck import stuck_chains
 from arviz_mvdiag.moments.sampler_sums import sampler_sums
+from tests.known_chains import ar1
 from tests.test_checks import sample_of
 
 
@@ -210,3 +211,11 @@ def test_the_covariances_of_up_to_eight_chains_are_compared(rng, chains, dimensi
     if compared:
         even = x[0].reshape(4, 256, 2)[:, :128].reshape(-1, 2)
         np.testing.assert_allclose(grams[0], even.T @ even / 512)
+
+
+def test_among_very_many_series_a_few_long_batches_are_not_trusted(rng):
+    x = ar1(rng, [0.4] * 4000, 4, 1000)
+    few, many = (sample_of(x, tested).effective_sizes[1:].min() for tested in (4000, 100_000))
+    assert many > few
+    slow = sample_of(ar1(rng, [0.97] * 20, 4, 1000), 100_000)
+    assert (slow.effective_sizes.min(axis=0) < 400).all()

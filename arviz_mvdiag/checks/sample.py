@@ -21,6 +21,9 @@ TAIL, QUARTILE = 0.05, 0.25
 LEVEL_VARIANCE, SPREAD_VARIANCE = 0.8, 0.44
 # Batches of grades in all, and per chain at least. They give an ESS to within about 6%.
 _BATCHES, _BATCHES_PER_CHAIN = 1024, 16
+# A few long batches look correlated by chance in some of 10,000 series. That chance falls
+# exponentially with their number, which therefore grows with the log of the number tested.
+_PAIRS_PER_NAT = 3
 # A column with this many values has quantiles as smooth as a continuous one's.
 _MOST_CATEGORIES = 500
 # The share of a range within which values are the same but for rounding.
@@ -145,7 +148,8 @@ class Sample:
             [self._level, *self._counts[:2], self.batch_draws[None]], dtype=np.float32
         )
         sums = sums.transpose(1, 2, 0)
-        levels = levels_of_sums(sums, self.batch_size, self.lengths, frame, fewest_pairs(1))
+        fewest = max(fewest_pairs(1), _PAIRS_PER_NAT * np.log(self.tested))
+        levels = levels_of_sums(sums, self.batch_size, self.lengths, frame, fewest)
         sizes = np.full(len(means), np.inf)
         times = _unthinned(series_times(levels, self.size).times, self.stride)
         sizes[graded] = self.size * self.stride / times
