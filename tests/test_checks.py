@@ -49,10 +49,12 @@ def plain_scores(grade, floor, tested):
     offsets, y = y.mean(axis=1) - y.mean(), y - y.mean(axis=1, keepdims=True)
     at = np.arange(64)
     windows = [(start, n) for n in (2, 4, 8, 16, 32) for start in range(-n // 2, 63, n // 2)]
-    shapes = [at / 64, *((at >= start) & (at < start + n) for start, n in windows)]
-    contrasts = [
-        np.outer(chains, s - s.mean()) for chains in [*np.eye(4), np.ones(4)] for s in shapes
-    ]
+    trends = [at / 64, *(at >= start for start in (4, 8, 16, 32, 48, 56, 60))]
+    shapes = [*trends, *((at >= start) & (at < start + n) for start, n in windows)]
+    contrasts, trends = (
+        [np.outer(chains, s - s.mean()) for chains in [*np.eye(4), np.ones(4)] for s in some]
+        for some in (shapes, trends)
+    )
     best = max(contrasts, key=lambda c: (c * y).sum() ** 2 / (c * c).sum())
     left = y - best * (best * y).sum() / (best * best).sum()
     r = (left[:, 1:] * left[:, :-1]).sum() / (left**2).sum()
@@ -68,7 +70,10 @@ def plain_scores(grade, floor, tested):
         return abs(total) * np.sqrt(size) / (normal - 2 / 3 * np.log(chance) * noise / grade.var())
 
     apart = score(64 * np.abs(offsets).max(), 64 * 3 / 4, 4)
-    return apart, score((best * y).sum(), (best * best).sum(), len(contrasts))
+    drift = score((best * y).sum(), (best * best).sum(), len(contrasts))
+    t = max(abs((c * y).sum()) / np.sqrt((c * c).sum() * max(noise, floor)) for c in trends)
+    trend = t / stats.t.isf(0.002 / tested / len(trends) / 2, 251 / (1 + 2 * time))
+    return apart, max(drift, trend) if floor == LEVEL_VARIANCE else drift
 
 
 @pytest.mark.parametrize("phi", [-0.5, 0.5, 0.9])
@@ -182,6 +187,14 @@ def test_an_excursion_has_few_visits_that_carry_the_error_bar(
     errors = np.sqrt(np.r_[np.ones(batches), square])[None]
     faults = excursions(Tails.of(sample_of(x)), np.array([[x.min()], [x.max()]]), errors[..., None])
     assert len(list(faults)) == refused
+
+
+@pytest.mark.parametrize(("end", "refused"), [(999, False), (1000, True)])
+def test_an_excursion_in_which_a_chain_ends_always_matters(rng, end, refused):
+    x = rng.standard_normal((4, 1000, 1))
+    x[1, end - 3 : end] += 100
+    extremes, batches = np.array([[x.min()], [x.max()]]), np.ones((1, 100, 1))
+    assert len(list(excursions(Tails.of(sample_of(x)), extremes, batches))) == refused
 
 
 @pytest.mark.parametrize("starts", [[3, 3.3, -2.8, 3.1], [12, 0, 0.5, 1]])

@@ -230,3 +230,10 @@ def test_a_frozen_element_of_a_metropolis_vector_is_not_a_constant(rng):
     # The same draws as a Deterministic with a reference level, from a step that moves two elements.
     data["sample_stats"]["accepted"] = rng.binomial(2, 0.4, SHAPE) / 2
     assert mv.stopping_rule(data, eps=0.1)
+
+
+@pytest.mark.parametrize("backwards", [1, -1])
+@pytest.mark.parametrize("name", ["drift of 0.5 sd", "late jump of 1 sd in one chain of four"])
+def test_most_subtle_trends_are_refused_in_a_run_of_the_default_length(rng, name, backwards):
+    runs = (FAULTS[name](rng, 1000, 5)[:, ::backwards] for _ in range(60))
+    assert np.mean([mv.stopping_rule(x, eps=0.15).stop for x in runs]) < 0.25

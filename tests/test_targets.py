@@ -89,3 +89,13 @@ def test_error_bars_stay_inside_what_the_quantity_can_be(rng):
     assert table.filter(like="share", axis=0)["upper"].replace(np.inf, 1).max() <= 1
     events = mv.simultaneous_intervals({"rare": x > 2.3, "common": x < 2.3}, quantiles=None)
     assert 0 <= events["lower"].min() < events["upper"].max() <= 1
+
+
+@pytest.mark.parametrize("flip", [False, True])
+def test_seeing_an_event_a_few_times_does_not_lower_its_bound(rng, flip):
+    x = ar1(rng, [0.9], 4, 3000)[..., 0]
+    events = rng.permutation(12_000).reshape(4, -1, 1) < [0, 1, 10, 100]
+    table = mv.simultaneous_intervals({"x": x, "event": events ^ flip}, quantiles=None)[1:]
+    reach = np.abs(table["lower" if flip else "upper"] - table["estimate"]).to_numpy()
+    np.testing.assert_allclose(reach[1:3], reach[0])
+    assert table["mcse"].iloc[3] == pytest.approx(10 / 12_000, rel=0.2)

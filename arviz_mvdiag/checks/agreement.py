@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-from arviz_mvdiag.checks.fault import DOUBLE, FALSE_ALARMS, Fault
+from arviz_mvdiag.checks.fault import DOUBLE, FALSE_ALARMS, FALSE_TRENDS, Fault
 from arviz_mvdiag.checks.sample import LEVEL_VARIANCE, SPREAD_VARIANCE, Sample
 
 # The batches that are compared: each spans a few of the 400 effective draws that a column needs.
@@ -24,6 +24,11 @@ _SETTLED_IF_SEPARATE, _SETTLED_IF_OVERLAPPING = 100, 1000
 _BEYOND_DOUBT = 2
 # This many chains give a variance to within about a tenth.
 _REPLICATES = 128
+# Trends are a ramp, and steps at these shares of a chain, as warm-up or a late mode would leave.
+_STEPS = np.array([1, 2, 4, 8, 12, 14, 15]) / 16
+_TRENDS = 1 + len(_STEPS)
+# A trend whose sum of squares is this share of the draws outweighs any one spell in a tail.
+_BROAD = 1 / 80
 
 
 class _Tests(NamedTuple):
@@ -102,14 +107,22 @@ def _tests(sample: Sample) -> _Tests:
     offset = offsets[each, furthest]
     apart = score(offset * lengths[furthest], chain_weights[furthest], noise, chains)
     drift = score(totals[each, row, shape], weights[row, shape], drift_noise, weights.size)
+
+    # Broad trends in the level are few, and normal on real chains, so less is asked of them.
+    level, trends = slice(number // 2), weights[:, :_TRENDS]
+    if count := np.count_nonzero(broad := trends * (trends * sample.size * _BROAD < 1)):
+        squares = (totals[level, :, :_TRENDS] ** 2 * broad).max(axis=(1, 2))
+        critical = -stdtrit(dof[level], FALSE_TRENDS / sample.tested / count / 2)
+        trend = np.sqrt(squares / np.maximum(noise, floor)[level]) / critical
+        drift[level] = np.maximum(drift[level], trend)
     return _Tests(apart, furthest, offset, drift)
 
 
 @lru_cache(32)
 def _shapes(batches: int) -> NDArray:
-    """(batch, shape) changes to look for: a ramp, and half-overlapping windows of 2, 4, 8, ..."""
+    """(batch, shape) changes to look for: the trends, then overlapping windows of 2, 4, ..."""
     at = np.arange(batches)
-    shapes: list[NDArray] = [at[:, None] / batches]
+    shapes: list[NDArray] = [at[:, None] / batches, at[:, None] >= (_STEPS * batches).round()]
     for length in 2 ** np.arange(1, max(batches - 1, 1).bit_length()):
         starts = np.arange(1 - length // 2, batches, length // 2) - 1
         shapes.append((at[:, None] >= starts) & (at[:, None] < starts + length))

@@ -63,7 +63,10 @@ def _far_visits(
         outlying = squares[squares > _OUTLYING * np.median(squares[squares > 0])]
         beyond = tails.distances(at) > np.exp(logs[at, widest[at] : widest[at] + 2].mean())
         visits = np.count_nonzero(np.diff(beyond.astype(int), prepend=0) == 1)
-        scores[at] *= outlying.sum() > _MATERIAL * squares.sum() and visits < MIN_VISITS
+        # A chain that ends out there might have stayed for any length of time.
+        unfinished = beyond[np.arange(len(beyond)), sample.lengths - 1].any()
+        matters = unfinished or outlying.sum() > _MATERIAL * squares.sum()
+        scores[at] *= matters and visits < MIN_VISITS
     return scores
 
 

@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-# The chance that the tests of significance refuse a sound run, however many columns it has.
-ERROR_BUDGET = 0.005
-# It is split evenly between level and spread, in columns and in directions, and excursions.
-FALSE_ALARMS = ERROR_BUDGET / 5
+# The chance that one test of significance refuses a sound run, however many columns it has. About
+# ten are made. Most use Bonferroni's bound, so together they refuse about 0.3% of sound runs.
+FALSE_ALARMS = 0.001
+# Trends get more, since warm-up that was left in is the commonest fault.
+FALSE_TRENDS = 2 * FALSE_ALARMS
 # The growth to ask for when the draws do not say how far there is to go.
 DOUBLE = 2.0
 

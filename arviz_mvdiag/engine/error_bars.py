@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri, stdtrit
 
+from arviz_mvdiag.checks.rarity import MIN_VISITS
 from arviz_mvdiag.draws.trace import Trace
 from arviz_mvdiag.engine.by_column import Columns, SeriesErrors, errors_of_series
 from arviz_mvdiag.engine.group import ColumnErrors
@@ -100,18 +101,19 @@ def mean_bars(trace: Trace, columns: Columns, level: float) -> ErrorBars:
     se[heavy] = np.inf
     lower[heavy] = np.where(errors.least[heavy] < 0, -np.inf, 0)
     upper[heavy] = np.where(errors.greatest[heavy] > 0, np.inf, 0)
-    # An event of chance q is missed by n independent draws with probability exp(-n q). How long
-    # it would last cannot be seen, so n is that of the slowest column.
-    if (unseen := is_unseen_event(trace, errors)).any():
-        se[unseen] = 1 / min(errors.ess.min(), trace.size)
-        reach = -np.log1p(-level) * se[unseen]
-        lower[unseen] = (errors.mean[unseen] - reach).clip(0)
-        upper[unseen] = (errors.mean[unseen] + reach).clip(max=1)
+    # An event of chance q is missed by n independent draws with probability exp(-n q). A few spells
+    # do not show how long it can last, so n is that of the slowest column.
+    if (rare := _is_rare_event(trace, errors)).any():
+        one_spell = 1 / min(errors.ess.min(), trace.size)
+        reach, mean = -np.log1p(-level) * one_spell * rare, errors.mean
+        se[rare] = np.maximum(se[rare], one_spell)
+        lower[rare] = np.minimum(lower, mean - reach * (mean > 1 / 2))[rare].clip(0)
+        upper[rare] = np.maximum(upper, mean + reach * (mean < 1 / 2))[rare].clip(max=1)
     return ErrorBars(np.arange(len(se)), np.zeros(len(se)), errors.mean, se, lower, upper)
 
 
-def is_unseen_event(trace: Trace, errors: ColumnErrors) -> NDArray:
-    """Whether each column is always 0 or always 1, in a variable of events or whole numbers.
+def _is_rare_event(trace: Trace, errors: ColumnErrors) -> NDArray:
+    """Whether each column is seldom 0 or seldom 1, in a variable of events or whole numbers.
 
     Some samplers store events as floats, so they are also known by their values.
     """
@@ -119,7 +121,9 @@ def is_unseen_event(trace: Trace, errors: ColumnErrors) -> NDArray:
     whole = np.array([v.values.dtype.kind in "biu" for v in trace.variables])
     of_events = whole | np.logical_and.reduceat(binary, trace.offsets[:-1])
     of_events &= [variable.categories is None for variable in trace.variables]
-    return of_events[trace.owners] & binary & (errors.sd == 0)
+    # The relative error of a frequency is one over the root of the spells behind it.
+    seldom = np.minimum(errors.mean, 1 - errors.mean) <= np.sqrt(MIN_VISITS) * errors.se
+    return of_events[trace.owners] & binary & seldom
 
 
 def _constant_quantiles(means: ErrorBars, wanted: Wanted) -> Iterator[ErrorBars]:

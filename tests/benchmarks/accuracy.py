@@ -106,7 +106,7 @@ def sequential(rng, runs):
 
 def faults(rng, runs):
     header("Faulty runs refused by a check that names a column", "Shape", "Runs", "Missed")
-    for draws, p in (5000, 50), (5000, 3), (50_000, 10):
+    for draws, p in (1000, 5), (5000, 50), (5000, 3), (50_000, 10):
         count, missed = runs if draws < 10_000 else runs // 4, Counter()
         for name, fault in faulty_chains.FAULTS.items():
             verdicts = (mv.stopping_rule(fault(rng, draws, p)) for _ in range(count))

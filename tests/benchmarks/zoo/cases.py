@@ -52,7 +52,7 @@ TUNING = {
     "logistic, Metropolis": sound(models.logistic, "Metropolis", 6000),
     "changepoint, compound": sound(models.changepoint, "compound", 2500, truths.changepoint),
     "variable selection, compound": sound(
-        models.variable_selection, "compound", 6000, target_accept=0.99
+        models.variable_selection, "compound", 6000, truths.variable_selection, target_accept=0.99
     ),
     "schools, NUTS": sound(models.schools, "NUTS", 1500, truths.schools),
     "covariances, nutpie": sound(models.covariances, "nutpie", 1000),

@@ -189,11 +189,16 @@ def occupancy():
     pm.Binomial("y", 4, 0.002 + present * pm.Uniform("detection", 0.1, 0.9), observed=seen)
 
 
-def variable_selection():
+def selection_data():
     rng = np.random.default_rng(19)
     x = rng.normal(size=(50, 8))
+    return x, rng.normal(x[:, :3] @ [1, 0.6, 0.3])
+
+
+def variable_selection():
+    x, y = selection_data()
     b = pm.Deterministic("b", pm.Bernoulli("on", 0.4, shape=8) * pm.Normal("size", shape=8))
-    pm.Normal("y", x @ b, 1, observed=rng.normal(x[:, :3] @ [1, 0.6, 0.3]))
+    pm.Normal("y", x @ b, 1, observed=y)
 
 
 def funnel():

@@ -1,5 +1,7 @@
 """Posterior means, by closed form or quadrature. Each is a dict by variable name."""
 
+from itertools import product
+
 import numpy as np
 from scipy.special import gamma, gammaln, poch, softmax
 
@@ -63,6 +65,18 @@ def changepoint():
     weights = softmax((gammaln(shapes) - shapes * np.log(rates)).sum(axis=0))
     early, late = shapes / rates @ weights
     return {"switch": switch @ weights, "early": early, "late": late}
+
+
+def variable_selection():
+    """Each of the 256 subsets of the predictors is a conjugate regression."""
+    (x, y), on = models.selection_data(), np.array(list(product([0, 1], repeat=8)))
+    designs = x * on[:, None]
+    covs = np.eye(len(y)) + designs @ designs.mT
+    solved = np.linalg.solve(covs, y)
+    fit = -(np.linalg.slogdet(covs)[1] + solved @ y) / 2
+    weights = softmax(fit + on.sum(axis=1) * np.log(0.4 / 0.6))
+    b = weights @ (solved @ x * on)
+    return {"on": weights @ on, "size": b, "b": b}
 
 
 def lamps():
