@@ -68,14 +68,14 @@ class Halves:
             or len(even) < _DRAWS_PER_DIMENSION * most_dimensions
         ):
             return None
-        return np.array([rows.T @ rows for rows in self.sample.values[:, even]]) / len(even)
+        rows = self.sample.values.take(even, axis=1)
+        return rows.mT @ rows / len(even)
 
     def odd_sample(self, weights: NDArray, tested: int) -> Sample:
         """The odd stretches of `chains`, along the directions that have these column `weights`."""
         lengths = self._is_odd.cumsum()[self.sample.lengths[self.chains] - 1]
-        return Sample(
-            (self.sample.values @ weights)[self.chains][:, self._is_odd], lengths, 1, tested
-        )
+        values = self.sample.values
+        return Sample((values @ weights)[self.chains].compress(self._is_odd, 1), lengths, 1, tested)
 
 
 def wandering(means: NDArray) -> NDArray:

@@ -30,15 +30,18 @@ def may_disagree(sample: Sample, whiteners: list[NDArray]) -> bool:
         whitened = means @ whitener
         offsets = whitened.sum(axis=1)
         furthest = offsets[np.vecdot(offsets, offsets).argmax(), :, None]
-        if _stands_out(whitened @ furthest, len(furthest)):
+        # Whitening shrinks the noise along a direction that was chosen for its offset.
+        typical = whitened.var(axis=1, ddof=1).mean() * np.vecdot(furthest.T, furthest.T)
+        if _stands_out(whitened @ furthest, len(furthest), typical):
             return True
     return False
 
 
-def _stands_out(means: NDArray, searched: int) -> bool:
+def _stands_out(means: NDArray, searched: int, least_noise: NDArray | float = 0) -> bool:
     """Test (chain, stretch, series) `means`. Scheffe's limit allows for `searched` dimensions."""
     chains, dof = len(means), len(means) * (_STRETCHES - 1)
     centres = means.sum(axis=1) / _STRETCHES
-    noise = ((means - centres[:, None]) ** 2).sum(axis=(0, 1)) / dof * (1 - 1 / chains)
+    noise = ((means - centres[:, None]) ** 2).sum(axis=(0, 1)) / dof
+    noise = np.maximum(noise, least_noise) * (1 - 1 / chains)
     limit = searched * fdtri(searched, dof, 1 - _SUSPICIONS / centres.size)
     return bool((_STRETCHES * (centres - centres.sum(axis=0) / chains) ** 2 > limit * noise).any())

@@ -11,9 +11,7 @@ from math import gcd
 import numpy as np
 from numpy.typing import NDArray
 
-from arviz_mvdiag.estimators.corrected import fewest_pairs, series_times
-from arviz_mvdiag.moments.frames import Separately
-from arviz_mvdiag.moments.lag_products import levels_of_sums
+from arviz_mvdiag.estimators.corrected import fewest_pairs, times_of_sums
 
 # The tails are ArviZ's. With the quartiles, grades keep 89% of a normal mean's efficiency.
 TAIL, QUARTILE = 0.05, 0.25
@@ -28,6 +26,8 @@ _PAIRS_PER_NAT = 3
 _MOST_CATEGORIES = 500
 # The share of a range within which values are the same but for rounding.
 ROUNDING = 1e-9
+# The values that are graded at once, to stay in the cache.
+VALUES_AT_ONCE = 2**19
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,12 +112,9 @@ class Sample:
         Each series has a level, from -2 in the lower tail to 2 in the upper. After those, each has
         a spread, which is 0 between the quartiles, 1 outside them and 2 in a tail.
         """
-        at = np.arange(self.batch_draws.shape[1])
-        at //= -(-len(at) // self._per_chain(batches))
-        merge = (at[:, None] == np.arange(at[-1] + 1)).astype(np.float32)
-        sums = np.vstack([self._level, self._counts.sum(axis=0)])
-        merged = (sums.reshape(-1, len(at)) @ merge).reshape(*sums.shape[:2], -1)
-        return merged.astype(float), self.batch_draws @ merge
+        sums = np.concatenate([self._level, self._counts.sum(axis=0)])
+        factor = -(-sums.shape[2] // self._per_chain(batches))
+        return _joined(sums, factor), _joined(self.batch_draws, factor)
 
     @cached_property
     def _shares(self) -> NDArray:
@@ -142,17 +139,15 @@ class Sample:
         low, high, below, above = self._shares
         means = np.concatenate([high + above - low - below, low, high])
         variances = np.concatenate([self.grade_variances[: len(low)], low - low**2, high - high**2])
-        graded = np.flatnonzero(variances > 0.1 / self.size)
-        frame = Separately(means, graded, np.sqrt(variances[graded]))
-        sums = np.concatenate(
-            [self._level, *self._counts[:2], self.batch_draws[None]], dtype=np.float32
-        )
-        sums = sums.transpose(1, 2, 0)
+        changes = variances > 0.1 / self.size
+        sums = np.concatenate([self._level, *self._counts[:2]])
+        sums -= np.multiply.outer(means, self.batch_draws, dtype=np.float32)
+        sums /= np.sqrt(np.where(changes, variances, np.inf), dtype=np.float32)[:, None, None]
         fewest = max(fewest_pairs(1), _PAIRS_PER_NAT * np.log(self.tested))
-        levels = levels_of_sums(sums, self.batch_size, self.lengths, frame, fewest)
-        sizes = np.full(len(means), np.inf)
-        times = _unthinned(series_times(levels, self.size).times, self.stride)
-        sizes[graded] = self.size * self.stride / times
+        times = times_of_sums(
+            sums.transpose(1, 2, 0), self.batch_size, self.lengths, fewest, self.size
+        ).times
+        sizes = np.where(changes, self.size * self.stride / _unthinned(times, self.stride), np.inf)
         return sizes.reshape(3, -1)
 
     @cached_property
@@ -164,6 +159,15 @@ class Sample:
     def tie(self) -> NDArray:
         """How near each series' values must be to count as one: rounding, if it is discrete."""
         return ROUNDING * self.discrete * (self.ordered[:, -1] - self.ordered[:, 0])
+
+
+def _joined(sums: NDArray, factor: int) -> NDArray:
+    """The totals of every `factor` neighbours along the last axis."""
+    totals = sums[..., ::factor].astype(float)
+    for at in range(1, factor):
+        later = sums[..., at::factor]
+        totals[..., : later.shape[-1]] += later
+    return totals
 
 
 def _unthinned(times: NDArray, stride: int) -> NDArray:

@@ -17,7 +17,8 @@ _HOPELESS_DRAWS = 200
 def stuck_chains(sample: Sample) -> Iterator[Fault]:
     """Series that stand still in some chains, for far longer than they ever do in the rest."""
     series, lengths = sample.series, sample.lengths
-    still = np.fmin.reduce(series, axis=2) == np.fmax.reduce(series, axis=2)
+    still = series[..., 0] == series[:, np.arange(len(lengths)), lengths - 1]
+    still[still] = np.fmin.reduce(series[still], axis=1) == np.fmax.reduce(series[still], axis=1)
     for at in np.flatnonzero(still.any(axis=1)).tolist():
         starts = series[at, :, 0]
         if not still[at].all():

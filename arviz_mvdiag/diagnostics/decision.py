@@ -20,7 +20,7 @@ from arviz_mvdiag.diagnostics.verdict import Verdict
 from arviz_mvdiag.draws.trace import Trace
 from arviz_mvdiag.engine.analysis import Analysis, analyse
 from arviz_mvdiag.engine.by_column import Columns, measure_columns
-from arviz_mvdiag.engine.combinations import faults_across_blocks
+from arviz_mvdiag.engine.combinations import faults_across_blocks, faults_of
 from arviz_mvdiag.engine.dimensions import Dimensions
 from arviz_mvdiag.engine.error_bars import error_bars
 from arviz_mvdiag.engine.examination import ColumnMixing, Examination, examine
@@ -171,6 +171,7 @@ class Decision:
         yield from self._frozen_elements()
         for part in examined:
             yield from part.faults
+        yield from faults_of([each for part in examined for each in part.suspects], floor)
         yield from self._rare_events()
         bulk = np.minimum(self.own_ess, mixing.graded_ess)
         yield from slowness.slow_columns(bulk, mixing.tail_ess, floor, len(trace.series_lengths))
@@ -182,9 +183,7 @@ class Decision:
             counts = trace.series_lengths // examined[0].batch_size
             # A column that is faulty by itself would taint every direction.
             batches, faulty = self._errors.batches, bulk < slowness.DIRECTION_SHARE * floor
-            faulty[
-                [f.columns[0] for part in examined for f in part.faults if not f.columns[1:]]
-            ] = True
+            faulty[[fault.columns[0] for part in examined for fault in part.faults]] = True
             yield from faults_across_blocks(
                 batches * ~faulty if faulty.any() else batches, counts, floor
             )

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,12 +16,10 @@ from arviz_mvdiag.engine.examination import glance, heavy_tailed
 from arviz_mvdiag.engine.group import ColumnErrors, ColumnGroup
 from arviz_mvdiag.engine.guards import check_varies, readable
 from arviz_mvdiag.engine.partition import BLOCK_COLUMNS, in_blocks
-from arviz_mvdiag.estimators.corrected import fewest_pairs, series_times
+from arviz_mvdiag.estimators.corrected import fewest_pairs, times_of_sums
 from arviz_mvdiag.estimators.methods import Estimator
 from arviz_mvdiag.moments.accumulator import kept_batch_size, series_of
 from arviz_mvdiag.moments.batch_sums import regroup
-from arviz_mvdiag.moments.frames import Separately
-from arviz_mvdiag.moments.lag_products import levels_of_sums
 
 
 class Columns(NamedTuple):
@@ -61,17 +58,12 @@ def errors_of_series(values: NDArray, like: Trace, estimator: Estimator) -> Seri
         errors = ColumnErrors.joined(_each_group(trace, estimator, _errors_of))
         return SeriesErrors(errors.se, errors.dof, errors.batches)
     # Only each series' own products are needed, so this spares the matrices of a `ColumnGroup`.
-    rows = np.ones((prod(values.shape[:-2]) + 1, *values.shape[-2:]))
-    rows[:-1] = values.reshape(rows[:-1].shape)
-    rows[:, ~like.drawn] = 0
-    flat, lengths = rows[:-1].reshape(len(rows) - 1, -1), like.series_lengths
-    mean = flat.sum(axis=1) / like.size
-    # Such series are of order 1, so their squares need no centring.
-    sd = np.sqrt((np.vecdot(flat, flat) - like.size * mean**2).clip(0) / (like.size - 1))
-    frame = Separately(mean, np.arange(len(mean)), np.where(sd > 0, sd, 1))
-    block = series_of(rows.transpose(1, 2, 0), like.ensemble)
-    found = series_times(levels_of_sums(block, 1, lengths, frame, fewest_pairs(1)), like.size)
-    batches = frame.rows(regroup(block, kept_batch_size(lengths))).astype(np.float32)
+    lengths, rows = like.series_lengths, values.reshape(-1, *values.shape[-2:]) * like.drawn
+    rows = (rows - rows.sum(axis=(1, 2), keepdims=True, dtype=float) / like.size) * like.drawn
+    sd = np.sqrt(np.einsum("pck,pck->p", rows, rows) / (like.size - 1))
+    block = series_of(rows.transpose(1, 2, 0) / np.where(sd > 0, sd, 1), like.ensemble)
+    found = times_of_sums(block, 1, lengths, fewest_pairs(1), like.size)
+    batches = regroup(block, kept_batch_size(lengths)).astype(np.float32)
     return SeriesErrors(sd * np.sqrt(found.times / like.size), found.dof, batches)
 
 

@@ -1,7 +1,9 @@
 """Put the most suspicious combinations of columns through the checks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,59 +11,66 @@ from numpy.typing import NDArray
 from arviz_mvdiag.checks.agreement import disagreements
 from arviz_mvdiag.checks.directions import MOST_DIRECTIONS, Halves, misshapen, wandering
 from arviz_mvdiag.checks.fault import Fault
-from arviz_mvdiag.checks.sample import Sample
+from arviz_mvdiag.checks.sample import VALUES_AT_ONCE, Sample
 from arviz_mvdiag.checks.slowness import slow_directions
 from arviz_mvdiag.engine.group import ColumnGroup
 from arviz_mvdiag.engine.partition import BLOCK_COLUMNS
-from arviz_mvdiag.moments.basis import Basis, leading_columns
+from arviz_mvdiag.moments.basis import leading_columns
 
 
-def faults_in_combinations(group: ColumnGroup, explained: NDArray, floor: float) -> Iterator[Fault]:
-    """A column that is faulty by itself would taint every direction, so those are left out."""
+class Suspects(NamedTuple):
+    """Some directions: their `sample` in these `chains`, and the columns that mostly make each."""
+
+    sample: Sample
+    chains: NDArray
+    names: list[tuple[int, ...]]
+
+
+def suspects_in(group: ColumnGroup, explained: NDArray) -> Iterator[Suspects]:
+    """Those of each block. A column that is faulty by itself would taint them, so is left out."""
+    halves, tested = Halves(group.sample()), MOST_DIRECTIONS * -(-group.among // BLOCK_COLUMNS)
     for basis in group.blocks:
-        if len(rest := basis.columns[~explained[basis.columns]]) > 1:
-            basis = basis if len(rest) == len(basis.columns) else group.basis_of(rest)
-            yield from _faults_within(group, basis, floor)
+        if len(rest := basis.columns[~explained[basis.columns]]) <= 1:
+            continue
+        basis = basis if len(rest) == len(basis.columns) else group.basis_of(rest)
+        if basis.p == 1 or not (means := halves.even_means() @ basis.whitener).any():
+            continue
+        directions, main = wandering(means), basis.main
+        weights, loadings = basis.whitener @ directions, basis.loadings(directions)
+        if (grams := halves.even_grams(main.p)) is not None:
+            axes = misshapen(main.whitener.T @ grams @ main.whitener)
+            weights = np.hstack([weights, main.whitener @ axes])
+            loadings += main.loadings(axes)
+        names = [tuple(group.columns[list(loading)].tolist()) for loading in loadings]
+        yield Suspects(halves.odd_sample(weights, tested), halves.chains, names)
 
 
-def _faults_within(group: ColumnGroup, basis: Basis, floor: float) -> list[Fault]:
-    halves = Halves(group.sample())
-    if basis.p == 1 or not (means := halves.even_means() @ basis.whitener).any():
-        return []
-    directions, main = wandering(means), basis.main
-    weights, loadings = basis.whitener @ directions, basis.loadings(directions)
-    if (grams := halves.even_grams(main.p)) is not None:
-        axes = misshapen(main.whitener.T @ grams @ main.whitener)
-        weights, loadings = (
-            np.hstack([weights, main.whitener @ axes]),
-            loadings + main.loadings(axes),
-        )
-    sample = halves.odd_sample(weights, MOST_DIRECTIONS * -(-group.among // BLOCK_COLUMNS))
-    found = chain(disagreements(sample), slow_directions(sample, floor))
-    names = [tuple(group.columns[list(loading)].tolist()) for loading in loadings]
-    return [_in_direction(fault, names, halves.chains) for fault in found]
+def faults_of(suspects: Sequence[Suspects], floor: float) -> Iterator[Fault]:
+    """Those of many blocks are tested together, which costs little more than those of one."""
+    count = max(1, VALUES_AT_ONCE // max((each.sample.values.size for each in suspects), default=1))
+    for start in range(0, len(suspects), count):
+        samples, (chains, *_), by_block = zip(*suspects[start : start + count], strict=True)
+        sample = replace(samples[0], values=np.dstack([each.values for each in samples]))
+        names = list(chain.from_iterable(by_block))
+        for fault in chain(disagreements(sample), slow_directions(sample, floor)):
+            facts = dict(fault.facts)
+            if "chains" in facts:
+                facts["chains"] = chains[facts["chains"]]
+            yield fault._replace(columns=names[fault.columns[0]], facts=facts)
 
 
-def _in_direction(fault: Fault, names: list[tuple[int, ...]], chains: NDArray) -> Fault:
-    facts = dict(fault.facts)
-    if "chains" in facts:
-        facts["chains"] = chains[facts["chains"]]
-    return fault._replace(columns=names[fault.columns[0]], facts=facts)
-
-
-def faults_across_blocks(batches: NDArray, counts: NDArray, floor: float) -> list[Fault]:
+def faults_across_blocks(batches: NDArray, counts: NDArray, floor: float) -> Iterator[Fault]:
     """A slow factor spread over many blocks shows in the (chain, batch, column) batch sums.
 
     Each chain has `counts` complete batches.
     """
     chains = np.flatnonzero(counts)
     halves = Halves(Sample(batches if counts.all() else batches[chains], counts[chains]))
-    if not (means := halves.even_means()).any():
-        return []
-    directions = wandering(means)
-    sample = halves.odd_sample(directions, MOST_DIRECTIONS)
-    # Batches are too few to show a higher ESS than a share of their number.
-    floor = min(floor, sample.size)
-    found = chain(disagreements(sample), slow_directions(sample, floor))
-    names = [tuple(leading_columns(weights**2).tolist()) for weights in directions.T]
-    return [_in_direction(fault, names, chains[halves.chains]) for fault in found]
+    if (means := halves.even_means()).any():
+        directions = wandering(means)
+        sample = halves.odd_sample(directions, MOST_DIRECTIONS)
+        names = [tuple(leading_columns(weights**2).tolist()) for weights in directions.T]
+        # Batches are too few to show a higher ESS than a share of their number.
+        yield from faults_of(
+            [Suspects(sample, chains[halves.chains], names)], min(floor, sample.size)
+        )

@@ -13,19 +13,17 @@ from arviz_mvdiag.checks.excursions import excursions
 from arviz_mvdiag.checks.fault import Fault
 from arviz_mvdiag.checks.glance import may_disagree
 from arviz_mvdiag.checks.rarity import count_visits
-from arviz_mvdiag.checks.sample import Sample
+from arviz_mvdiag.checks.sample import VALUES_AT_ONCE, Sample
 from arviz_mvdiag.checks.slowness import DIRECTION_SHARE
 from arviz_mvdiag.checks.stuck import stuck_chains
 from arviz_mvdiag.checks.tails import Tails
 from arviz_mvdiag.draws.blocks import as_index
-from arviz_mvdiag.engine.combinations import faults_in_combinations
+from arviz_mvdiag.engine.combinations import Suspects, faults_of, suspects_in
 from arviz_mvdiag.engine.dimensions import Dimensions, judged_dimensions
 from arviz_mvdiag.engine.group import ColumnErrors, ColumnGroup
 from arviz_mvdiag.engine.partition import in_blocks
 from arviz_mvdiag.moments.products import flattened
 
-# The values that are graded at once, to stay in the cache.
-_VALUES_AT_ONCE = 2**19
 # A positive column that comes this near to 1 and never passes it is taken to be bounded by it.
 _NEAR_ONE = 0.01
 
@@ -48,6 +46,7 @@ class Examination(NamedTuple):
     errors: ColumnErrors
     mixing: ColumnMixing
     faults: list[Fault]
+    suspects: list[Suspects]
     blocks: list[tuple[Dimensions, Dimensions]]  # as `judged_dimensions` gives them
 
 
@@ -76,9 +75,8 @@ def examine(group: ColumnGroup, floor: float) -> Examination:
         mixing.unseen[basis.kept] = group.spread_out(group.times.unseen, 0)[basis.kept]
         blocks.append(judged_dimensions(group, basis, estimate, mixing.heavy, mixing.graded_ess))
     explained = _named_by(faults, group.columns) | (mixing.graded_ess < DIRECTION_SHARE * floor)
-    faults += faults_in_combinations(group, explained, floor)
-    batch_size = group.moments.plan.batch_size
-    return Examination(group.columns, batch_size, group.errors, mixing, faults, blocks)
+    batch_size, suspects = group.moments.plan.batch_size, list(suspects_in(group, explained))
+    return Examination(group.columns, batch_size, group.errors, mixing, faults, suspects, blocks)
 
 
 def glance(group: ColumnGroup) -> list[Fault]:
@@ -88,7 +86,7 @@ def glance(group: ColumnGroup) -> list[Fault]:
     if len(group.moving) and may_disagree(whole, [basis.whitener for basis in group.blocks]):
         for columns, sample in _samples(group):
             faults += _placed(_chain_faults(sample), group.columns[columns])
-        faults += faults_in_combinations(group, _named_by(faults, group.columns), 0)
+        faults += faults_of(list(suspects_in(group, _named_by(faults, group.columns))), 0)
     return faults
 
 
@@ -109,7 +107,7 @@ def _heavy(group: ColumnGroup, columns: NDArray, tails: Tails) -> NDArray:
 
 def _samples(group: ColumnGroup) -> Iterator[tuple[NDArray, Sample]]:
     """The moving columns, a few at a time."""
-    size = max(1, _VALUES_AT_ONCE // group.moments.sample[..., 0].size)
+    size = max(1, VALUES_AT_ONCE // group.moments.sample[..., 0].size)
     for columns in in_blocks(group.moving, size):
         yield columns, group.sample(as_index(columns))
 

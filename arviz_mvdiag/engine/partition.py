@@ -17,6 +17,8 @@ MAX_DIMENSIONS = 4000
 BLOCK_COLUMNS = 100
 # The values of a sketch that are held at once.
 _SKETCH_VALUES = 2**21
+# A search in d dimensions adds a tenth to the time where d^3 is this many times the trace's values.
+_CHEAP_SEARCH = 100
 
 
 class Partition(NamedTuple):
@@ -56,25 +58,32 @@ def _rank(trace: Trace, at: int) -> tuple[int, str]:
     return trace.widths[at], trace.variables[at].name
 
 
+def _narrower_columns(trace: Trace, most: int) -> int:
+    """Those of all variables but the widest or, if too many, of as many as are cheap to search."""
+    ends = np.cumsum([0, *sorted(trace.widths)[:-1]])
+    if ends[-1] > most:
+        most = min(most, np.cbrt(_CHEAP_SEARCH * trace.size * trace.width))
+    return int(ends[ends <= most][-1])
+
+
 def _search(
     trace: Trace, scaling: Scaling, order: NDArray, limit: int
 ) -> tuple[NDArray, NDArray, int, bool]:
     """Whether each column may be needed, and varies; the dimensions found; whether all were seen.
 
-    Past `limit`, the search goes on only to learn whether the widest variable is a linear function
-    of the others, and only if the draws can tell.
+    Past `limit`, it goes on only while the wider variables are linear functions of the narrower.
     """
     pairs = trace.size - len(trace.lengths)
-    others, room = trace.width - max(trace.widths), max(pairs - SPARE_ROWS, pairs // 2)
-    dimensions = max(limit, others) if others <= min(room, MAX_DIMENSIONS) else limit
-    span = GrowingSpan(min(dimensions, room))
+    room = max(pairs - SPARE_ROWS, pairs // 2)
+    dimensions = max(limit, narrower := _narrower_columns(trace, min(room, MAX_DIMENSIONS)))
+    span = GrowingSpan(min(dimensions, room), dimensions + SPARE_ROWS)
     needed, varying = np.ones(trace.width, bool), np.zeros(trace.width, bool)
     start, count = 0, EXACT_DIMENSIONS + 1
     while start < trace.width and span.rank <= span.capacity:
-        if start == others:
+        if start == narrower:
             span.capacity = max(span.rank, min(limit, room))
         columns = np.sort(
-            order[start : min(start + count, others if start < others else len(order))]
+            order[start : min(start + count, narrower if start < narrower else len(order))]
         )
         found, sketches, rounding = sketch(trace, scaling, columns, dimensions)
         varying[columns] = needed[columns] = found

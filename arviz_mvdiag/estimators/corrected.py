@@ -5,7 +5,6 @@ come off the log determinant of its long-run covariance, and the sizes are then 
 evidence that each was needed. Numbers in brackets are the equations of docs/guide/methods.md.
 """
 
-from collections.abc import Iterable
 from functools import partial
 from typing import NamedTuple
 
@@ -13,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from arviz_mvdiag.estimators.estimate import Estimate, Matrix, wishart_bias
-from arviz_mvdiag.moments.lag_products import Level
-from arviz_mvdiag.moments.products import invert_lower
+from arviz_mvdiag.moments.levels import Levels, levels_of_sums
+from arviz_mvdiag.moments.products import invert_lower, own_products
 
 # Fitted constants. The methods page measures what each one buys.
 # The correlation between batches at which half of the smoothing of (6) is taken to be there.
@@ -35,7 +34,7 @@ _DOF_PER_DIMENSION = 1 / 3
 # and, for directions so faint that this is lost to rounding, a share of their own variance.
 _RIDGE, _ROUNDING = 1e-9, 1e-14
 # Matrices smaller than this are factored faster all in one call, and larger ones one at a time.
-_SMALL = 64
+_SMALL = 128
 
 
 def fewest_pairs(p: int, first: bool = False) -> int:
@@ -52,22 +51,20 @@ class _Fits(NamedTuple):
     r: NDArray  # tr A / p
 
 
-def corrected(
-    levels: Iterable[Level], whitener: NDArray, correlation: NDArray, draws: int
-) -> Estimate:
+def corrected(levels: Levels, whitener: NDArray, correlation: NDArray, draws: int) -> Estimate:
     """Sigma from the `levels` of standardised columns, as their `whitener` transforms it."""
-    p, steadied = len(correlation), [_steadied(level, correlation) for level in levels]
-    step = len(steadied) if p < _SMALL else 1
-    parts = [_fit(steadied[at : at + step]) for at in range(0, len(steadied), step)]
-    fits = _Fits(*map(np.concatenate, zip(*parts, strict=True)))
-    weighed, best = _weigh(_unbiased(fits, p), fits, p, _one_further(len(steadied)))
+    p, count, levels = len(correlation), len(levels.size), _steadied(levels, correlation)
+    parts = [slice(None)] if p < _SMALL else np.arange(count)[:, None]
+    found = np.hstack([_fit(levels.cov[at], levels.lag_cov[at]) for at in parts])
+    fits = _Fits(levels.size, levels.pairs, *found)
+    weighed, best = _weigh(_unbiased(fits, p), fits, p, _one_further(count))
     # Sharing Lambda's bias leaves the ratio of their determinants, the ESS, unbiased.
     bias = wishart_bias(draws - 1, p) + _correlation_bias(fits, p, draws)
     log_det = float(weighed + bias + 2 * np.linalg.slogdet(whitener)[1] / p)
     return Estimate(
         log_det,
-        partial(_matrix, steadied[best], _Fits(*(x[best] for x in fits)), whitener, log_det, bias),
-        steadied[best].size,
+        partial(_matrix, levels, fits, int(best), whitener, log_det, bias),
+        int(levels.size[best]),
         entry_variance=3 / (fits.pairs[best] - 1.5 * p),
     )
 
@@ -80,10 +77,14 @@ class SeriesTimes(NamedTuple):
     unseen: NDArray  # how much of log `times` shows only at sizes too long for a joint estimate
 
 
-def series_times(levels: Iterable[Level], draws: int, p: int = 1) -> SeriesTimes:
+def series_times(levels: Levels, draws: int, p: int = 1) -> SeriesTimes:
     """The same estimator for each unit-variance series alone, beside `p` jointly estimated."""
-    size, pairs, variance, lag_cov = (np.array(x).T for x in [*zip(*levels, strict=True)][:4])
-    variance = variance + _RIDGE
+    size, pairs, variance, lag_cov = (
+        levels.size,
+        levels.pairs,
+        levels.cov.T + _RIDGE,
+        levels.lag_cov.T,
+    )
     r = np.clip(lag_cov * (1 - 1 / pairs) / variance, -1 + 1e-12, 1 - 1e-12)
     fits = _Fits(size, pairs, np.log(np.abs(variance) * (1 + r) / (1 - r)), r)
     by_size = _unbiased(fits, 1)
@@ -99,16 +100,21 @@ def series_times(levels: Iterable[Level], draws: int, p: int = 1) -> SeriesTimes
     return SeriesTimes(times, dof.clip(2), log_times - seen)
 
 
-def _steadied(level: Level, correlation: NDArray) -> Level:
+def times_of_sums(
+    sums: NDArray, size: int, lengths: NDArray, fewest: float, draws: int
+) -> SeriesTimes:
+    """`series_times` from (chain, batch, series) `sums` of `size` standardised draws."""
+    return series_times(levels_of_sums(sums, own_products, size, lengths, fewest), draws)
+
+
+def _steadied(levels: Levels, correlation: NDArray) -> Levels:
     """(2) Losing one pair's worth of correlation keeps Sigma finite on stuck chains."""
-    cov = level.cov + _RIDGE * correlation
-    cov.flat[:: len(cov) + 1] *= 1 + _ROUNDING
-    return level._replace(cov=cov, lag_cov=level.lag_cov * (1 - 1 / level.pairs))
+    cov = (levels.cov + _RIDGE * correlation) * (1 + _ROUNDING * np.eye(len(correlation)))
+    return levels._replace(cov=cov, lag_cov=levels.lag_cov * (1 - 1 / levels.pairs)[:, None, None])
 
 
-def _fit(levels: list[Level]) -> _Fits:
+def _fit(covs: NDArray, lag_covs: NDArray) -> NDArray:
     """(3) det Sigma = det(C0 - C1' C0^-1 C1) det(C0)^2 / det(C0 - C1)^2, and r = tr A / p."""
-    sizes, pairs, covs, lag_covs = map(np.array, [*zip(*levels, strict=True)][:4])
     p = covs.shape[-1]
     roots = np.linalg.cholesky(covs)
     inverse_roots = invert_lower(roots)
@@ -117,7 +123,7 @@ def _fit(levels: list[Level]) -> _Fits:
     gap = np.linalg.slogdet(covs - lag_covs)[1]
     own = 2 * np.log(roots.diagonal(axis1=1, axis2=2)).sum(axis=1)
     r = np.einsum("lij,lij->l", explained, inverse_roots) / p
-    return _Fits(sizes, pairs, (residual + 2 * (own - gap)) / p, np.minimum(r, 1 - 1e-12))
+    return np.array([(residual + 2 * (own - gap)) / p, np.minimum(r, 1 - 1e-12)])
 
 
 def _unbiased(fits: _Fits, p: int) -> NDArray:
@@ -191,11 +197,14 @@ def _correlation_bias(fits: _Fits, p: int, draws: int) -> NDArray:
     return -np.minimum(((p + 1) * r**2 / (1 - r**2) + 2 * r / (1 - r)) * fits.size[0] / draws, 1)
 
 
-def _matrix(level: Level, fit: _Fits, whitener: NDArray, log_det: float, bias: NDArray) -> Matrix:
+def _matrix(
+    levels: Levels, fits: _Fits, at: int, whitener: NDArray, log_det: float, bias: NDArray
+) -> Matrix:
     """(12) The whitened matrix with the shape of one size's fit, and this biased `log_det`."""
     cov, lag_cov, tilt = (
-        whitener.T @ x @ whitener for x in (level.cov, level.lag_cov, level.tilt())
+        whitener.T @ x @ whitener for x in (levels.cov[at], levels.lag_cov[at], levels.tilt(at))
     )
+    fit = _Fits(*(x[at] for x in fits))
     p, transition = len(cov), np.linalg.solve(cov, lag_cov.T).T
     all_lags = np.linalg.inv(np.eye(p) - transition)
     gain = all_lags - _smoothing(fit) * (all_lags - np.eye(p))

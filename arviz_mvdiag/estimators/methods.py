@@ -23,7 +23,8 @@ from arviz_mvdiag.estimators.windows import bartlett, overlapping
 from arviz_mvdiag.moments.accumulator import Plan, series_of
 from arviz_mvdiag.moments.basis import Basis
 from arviz_mvdiag.moments.batch_sums import BatchSums, regroup
-from arviz_mvdiag.moments.lag_products import levels_of_sums
+from arviz_mvdiag.moments.levels import levels_of_sums
+from arviz_mvdiag.moments.products import cross
 from arviz_mvdiag.options import Options, is_count
 from arviz_mvdiag.wording import counted
 
@@ -111,7 +112,8 @@ def _corrected(estimator: Estimator, basis: Basis, source: Source) -> Estimate:
         levels = moments.levels(basis.frame, fewest_pairs(basis.p))
     else:
         _check_batches(basis, size, fewest_pairs(basis.p, first=True) + len(lengths))
-        levels = levels_of_sums(_sums(basis, source, size), size, lengths, basis.frame, np.inf)
+        sums = basis.frame.rows(_sums(basis, source, size))
+        levels = levels_of_sums(sums, cross, size, lengths, np.inf)
     return corrected(levels, basis.standard_whitener, basis.correlation, moments.draws)
 
 

@@ -1,6 +1,6 @@
 """Everything that one pass over the draws gathers, be they arrays, Dask chunks or a live run."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cached_property, reduce
 from operator import add
@@ -13,7 +13,8 @@ from arviz_mvdiag.draws.blocks import ChainStack
 from arviz_mvdiag.moments.batch_sums import BatchSums
 from arviz_mvdiag.moments.extremes import Extremes
 from arviz_mvdiag.moments.frames import Jointly
-from arviz_mvdiag.moments.lag_products import LagProducts, Level, RunningLagProducts
+from arviz_mvdiag.moments.lag_products import LagProducts, RunningLagProducts
+from arviz_mvdiag.moments.levels import Levels, levels
 from arviz_mvdiag.moments.products import square
 
 # The batch sums kept of each column, at most: enough to count rare events and to correlate errors.
@@ -215,8 +216,8 @@ class Moments:
         """Lambda, the sample covariance of all the draws."""
         return (self.gram[:-1, :-1] - self.gram[-1, :-1] * self.mean[:, None]) / (self.draws - 1)
 
-    def levels(self, frame: Jointly, fewest: float) -> Iterator[Level]:
+    def levels(self, frame: Jointly, fewest: float) -> Levels:
         """The lag products in `frame`, at each batch size that has `fewest` pairs."""
         assert self.lags is not None
-        squares = frame.matrix(self.series_gram)
-        return self.lags.levels(squares, self.series_lengths, frame, fewest)
+        squares, lengths = frame.matrix(self.series_gram), self.series_lengths
+        return levels(squares, self.lags.rungs(lengths, frame), frame.cross, 1, lengths, fewest)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial, reduce
+from math import gcd
 from operator import add
 
 import numpy as np
@@ -10,6 +11,8 @@ from numpy.typing import NDArray
 from arviz_mvdiag.draws.blocks import computed, scan
 from arviz_mvdiag.draws.scaling import Scaling
 from arviz_mvdiag.draws.trace import Trace
+
+_ABREAST = 40  # shares a good factor with round numbers and with powers of two
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +24,11 @@ class Extremes:
     @classmethod
     def of(cls, block: NDArray, start: int = 0) -> "Extremes":
         """Of one block."""
-        return cls(np.array([[block.min(axis=(0, 1)), block.max(axis=(0, 1))]]))
+        # NumPy pays for each row that it reduces, so draws that lie by row are first laid abreast.
+        abreast = gcd(block.shape[1], _ABREAST) if block.flags.c_contiguous else 1
+        rows, shape = block.reshape(len(block), -1, abreast * block.shape[2]), (abreast, -1)
+        least, greatest = rows.min(axis=(0, 1)).reshape(shape), rows.max(axis=(0, 1)).reshape(shape)
+        return cls(np.array([[least.min(axis=0), greatest.max(axis=0)]]))
 
     def __add__(self, other: "Extremes") -> "Extremes":
         return Extremes.of(np.hstack([self.rows, other.rows]))

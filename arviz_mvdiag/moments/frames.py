@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from arviz_mvdiag.moments.products import cross
+from arviz_mvdiag.moments.products import cross, own_products
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +20,7 @@ class Jointly:
     mean: NDArray
     columns: NDArray
     sd: NDArray
+    cross: ClassVar = staticmethod(cross)
 
     @cached_property
     def _chosen(self) -> NDArray | slice:
@@ -26,8 +28,9 @@ class Jointly:
 
     def rows(self, rows: NDArray) -> NDArray:
         """(..., column) sums of blocks, in this frame."""
-        centred = rows[..., -1:] * -self.mean[self.columns]
-        centred += rows[..., self._chosen]
+        chosen = rows[..., self._chosen]
+        centred = np.multiply(rows[..., -1:], -self.mean[self.columns], out=np.empty_like(chosen))
+        centred += chosen
         centred /= self.sd
         return centred
 
@@ -35,18 +38,13 @@ class Jointly:
         """Products of the rows of blocks, in this frame."""
         return self.rows(self.rows(products).mT).mT
 
-    def cross(self, left: NDArray, right: NDArray) -> NDArray:
-        """The sum of products of (chain, row, column) arrays in this frame."""
-        return cross(left, right)
-
 
 class Separately(Jointly):
     """The same columns, each on its own. Products are the diagonals of those matrices."""
+
+    cross = staticmethod(own_products)
 
     def matrix(self, products: NDArray) -> NDArray:
         at, mean = self._chosen, self.mean[self.columns]
         linear = products[-1, at] + products[at, -1] - mean * products[-1, -1]
         return (products.diagonal()[at] - mean * linear) / self.sd**2
-
-    def cross(self, left: NDArray, right: NDArray) -> NDArray:
-        return np.einsum("ckp,ckp->p", left, right)

@@ -6,7 +6,7 @@ a count of the draws that they hold, so centring can wait until the mean is know
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,9 @@ from arviz_mvdiag.moments.products import cross
 
 # The end rows of thousands of chains are condensed whenever they take this much room.
 _END_BYTES = 2**21
+
+# At one batch size: the lag product and the gain of `_pair_up`, and each chain's two end sums.
+Rung = tuple[NDArray, NDArray, NDArray]
 
 
 def _pair_up(rows: NDArray, cross: Callable = cross) -> tuple[NDArray, NDArray, NDArray]:
@@ -105,21 +108,6 @@ class RunningLagProducts:
         return LagProducts(sizes, [np.concatenate(whole.rest, axis=1)])
 
 
-class Level(NamedTuple):
-    """Batch means of one size: `size` times their covariances at lags 0 and 1, C0 and C1."""
-
-    size: int
-    pairs: float
-    cov: NDArray
-    lag_cov: NDArray
-    ends: NDArray  # each chain's first and last sums, or rows with the same products
-
-    def tilt(self) -> NDArray:
-        """T: the later members of the pairs have covariance C0 + T, and the earlier C0 - T."""
-        first, last = self.ends[:, 0], self.ends[:, 1]
-        return (last.T @ last - first.T @ first) / (2 * self.size * self.pairs)
-
-
 @dataclass(frozen=True, eq=False)
 class LagProducts:
     """Finished chains: (lag, gain, end rows) at the smallest sizes, and the rest as sums.
@@ -136,42 +124,23 @@ class LagProducts:
         sizes = [(a[0] + b[0], a[1] + b[1], _condensed(a[2] + b[2])) for a, b in pairs]
         return LagProducts(sizes, self.rest + other.rest)
 
-    def levels(
-        self,
-        squares: NDArray,
-        lengths: NDArray,
-        frame: Jointly,
-        fewest: float,
-        size: int = 1,
-        rest: NDArray | None = None,
-    ) -> Iterator[Level]:
-        """(1) The first level, then each that has `fewest` pairs, as `frame` sees them.
+    def rungs(self, lengths: NDArray, frame: Jointly) -> Iterator[Rung]:
+        """At sizes 1, 2, 4, ..., as `frame` sees them. Those of the rest wait until asked for."""
+        for lag, gain, groups in self.sizes:
+            yield frame.matrix(lag), frame.matrix(gain), frame.rows(np.vstack(groups))
+        size = 2 ** len(self.sizes)
+        rest = frame.rows(stack_chains(self.rest, lengths, size))
+        yield from rungs_of(rest, (lengths - 1) // size, frame.cross)
 
-        `squares` are those of the smallest sums, of `size` draws. They are in the frame, as is the
-        `rest` if it is given. Each chain's two end batches count half at lag 0, as in Burg's
-        method. That keeps the fitted autoregression stable, and unbiased on short chains.
-        """
-        sizes = size * 2 ** np.arange(int(max(1, lengths.max() // size)).bit_length())[:, None]
-        in_ends = np.minimum(sizes, lengths) + (lengths - 1) % sizes + 1
-        weights = (lengths - in_ends / 2).sum(axis=1)
-        pairs = weights / sizes[:, 0]
-        usable = (pairs >= fewest) & (2 * sizes[:, 0] <= lengths.max())
-        chains = np.arange(len(lengths))[:, None]
-        end_batches = ((lengths - 1) // sizes)[..., None] * [0, 1]
-        for depth in range(max(1, int(usable.sum()))):
-            if depth < len(self.sizes):
-                lag, gain, groups = self.sizes[depth]
-                lag, gain = frame.matrix(lag), frame.matrix(gain)
-                ends = frame.rows(np.vstack(groups))
-            else:
-                if rest is None:
-                    rest = frame.rows(stack_chains(self.rest, lengths, 2**depth))
-                ends = rest[chains, end_batches[depth]]
-                lag, gain, doubled = _pair_up(rest, frame.cross)
-                rest = np.hstack([doubled, rest[:, -1:]]) if rest.shape[1] % 2 else doubled
-            cov = (squares - frame.cross(ends, ends / 2)) / weights[depth]
-            yield Level(int(sizes[depth, 0]), pairs[depth], cov, lag / weights[depth], ends)
-            squares = squares + gain
+
+def rungs_of(rows: NDArray, last: NDArray, cross: Callable) -> Iterator[Rung]:
+    """Those of centred sums and of their doublings. `last` is each chain's last batch."""
+    chains, ends = np.arange(len(last))[:, None], last[:, None] * [0, 1]
+    while True:
+        lag, gain, doubled = _pair_up(rows, cross)
+        yield lag, gain, rows[chains, ends]
+        rows = np.concatenate([doubled, rows[:, -1:]], axis=1) if rows.shape[1] % 2 else doubled
+        ends //= 2
 
 
 def _condensed(ends: list[NDArray]) -> list[NDArray]:
@@ -179,11 +148,3 @@ def _condensed(ends: list[NDArray]) -> list[NDArray]:
     if sum(rows.nbytes for rows in ends) < _END_BYTES or sum(map(len, ends)) < 2 * ends[0].shape[2]:
         return ends
     return [np.swapaxes(np.linalg.qr(np.vstack(ends).swapaxes(0, 1), mode="r"), 0, 1)]
-
-
-def levels_of_sums(
-    sums: NDArray, size: int, lengths: NDArray, frame: Jointly, fewest: float
-) -> Iterator[Level]:
-    """The levels of (chain, batch, column) `sums` of `size` draws, and of their doublings."""
-    rows = frame.rows(sums)
-    return LagProducts([], []).levels(frame.cross(rows, rows), lengths, frame, fewest, size, rows)

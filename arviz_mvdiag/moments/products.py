@@ -5,19 +5,28 @@ from math import prod
 import numpy as np
 from numpy.typing import NDArray
 
+# For fewer columns `matmul` keeps Python's lock. `dot` never does, but copies strided rows.
+_THIN = 23
+
 
 def cross(left: NDArray, right: NDArray) -> NDArray:
     """The sum of left[c, k] right[c, k]' over chains c and rows k."""
     # Flattening several chains of strided rows would copy them.
     if len(left) > 1 and left.shape[1] >= max(32, left.shape[2] // 2):
         return (left.mT @ right).sum(axis=0)
-    return flattened(left).T @ flattened(right)
+    product = np.dot if left.shape[2] < _THIN else np.matmul
+    return product(flattened(left).T, flattened(right))
+
+
+def own_products(left: NDArray, right: NDArray) -> NDArray:
+    """The diagonal of `cross`: each column with itself."""
+    return np.einsum("ckp,ckp->p", left, right)
 
 
 def square(rows: NDArray) -> NDArray:
     """``cross(rows, rows)``, at half the cost."""
     flat = flattened(rows)
-    return flat.T @ flat
+    return np.dot(flat.T, flat)
 
 
 def flattened(rows: NDArray) -> NDArray:

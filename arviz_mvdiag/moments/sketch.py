@@ -17,7 +17,7 @@ from arviz_mvdiag.draws.scaling import Scaling
 from arviz_mvdiag.draws.trace import Trace
 from arviz_mvdiag.moments.batch_sums import BatchSums
 from arviz_mvdiag.moments.extremes import Extremes
-from arviz_mvdiag.moments.products import flattened
+from arviz_mvdiag.moments.products import flattened, square
 from arviz_mvdiag.moments.rank import independent_columns
 from arviz_mvdiag.moments.rounding import COARSEST, DIGIT_DRAWS, rounding_variance, varies
 
@@ -25,6 +25,8 @@ from arviz_mvdiag.moments.rounding import COARSEST, DIGIT_DRAWS, rounding_varian
 SPARE_ROWS = 64
 # Columns are taken in a few hundred at a time, which keeps each factorisation small.
 _AT_ONCE = 256
+# Random directions outside the span cheaply measure what is left of a column, to a factor of 4.
+_PROBES, _PROBE_ERROR = 32, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,13 +60,20 @@ def sketch(
     size = max(1, min(trace.size // (dimensions + SPARE_ROWS), int(trace.lengths.max())))
     rows = partial(_Rows.of, size=size, stride=max(1, trace.size // DIGIT_DRAWS))
     sums, extremes, sample = computed(trace, [partial(scan, trace, scaling, rows, _joined)])[0]
-    varying = varies(extremes, scaling)
+    varying, sums = varies(extremes, scaling), _folded(sums, dimensions + SPARE_ROWS)
     chosen = np.flatnonzero(varying)
     centred = sums[:, chosen] - sums[:, -1:] * (sums.sum(axis=0)[chosen] / trace.size)
     squares = np.einsum("kp,kp->p", centred, centred) + np.finfo(float).tiny
     variance = squares / trace.size
     rounding = rounding_variance(variance, sample[:, chosen], scaling.take(chosen)) / variance
     return varying, centred / np.sqrt(squares), rounding
+
+
+def _folded(rows: NDArray, count: int) -> NDArray:
+    """At most `count` rows, to which any later ones are added in turn."""
+    for start in range(count, len(rows), count):
+        rows[: min(count, len(rows) - start)] += rows[start : start + count]
+    return rows[:count]
 
 
 def _joined(groups: Iterable[_Rows]) -> tuple[NDArray, NDArray, NDArray]:
@@ -77,39 +86,40 @@ def _joined(groups: Iterable[_Rows]) -> tuple[NDArray, NDArray, NDArray]:
 class GrowingSpan:
     """An orthonormal basis of the sketches taken in so far, by Gram and Schmidt's method."""
 
-    def __init__(self, capacity: int) -> None:
+    def __init__(self, capacity: int, rows: int) -> None:
         self.capacity, self.rank = capacity, 0
-        self._units = np.empty((0, 0))  # a row for each dimension
-        self._weights = np.empty((0, 0))  # of the kept columns in each dimension
-        self._rounding = np.empty(0)
+        self._units = np.zeros((capacity + 1, rows))  # a row for each dimension
+        self._weights = np.zeros((capacity + 1, capacity + 1))  # of the kept columns in each
+        self._rounding = np.empty(capacity + 1)
+        self._probes = np.random.default_rng(0).standard_normal((_PROBES, rows))
 
     def take_in(self, sketches: NDArray, rounding: NDArray) -> NDArray:
         """Whether each column may add a dimension. Past the capacity, all that are left may."""
-        adds = np.zeros(len(rounding), bool)
-        waiting = np.arange(len(rounding))
-        while len(waiting) and self.rank <= self.capacity:
-            units = self._units.reshape(self.rank, len(sketches))
-            along = units @ sketches
-            left, weights = sketches - units.T @ along, self._weights @ along
-            floor = np.minimum(rounding + self._rounding @ weights**2, 2 * COARSEST)
-            fresh = np.flatnonzero(np.einsum("kp,kp->p", left, left) > floor)
+        adds, waiting = np.zeros(len(rounding), bool), np.ones(len(rounding), bool)
+        while self.rank <= self.capacity and waiting.any():
+            left = ((self._probes[:, : len(sketches)] @ sketches) ** 2).mean(axis=0)
+            waiting &= _PROBE_ERROR * left > rounding
             # Columns from all over a variable span it better than neighbours do.
-            room = min(_AT_ONCE, self.capacity + 1 - self.rank)
-            step = max(1, -(-len(fresh) // room))
-            tried, rest = fresh[::step], np.delete(fresh, np.s_[::step])
-            if len(tried):
-                cov = left[:, tried].T @ left[:, tried]
-                chosen, whitener = independent_columns(cov, floor[tried].view)
-                kept = tried[chosen]
-                self._grow(left[:, kept] @ whitener, weights[:, kept], whitener, rounding[kept])
-                adds[waiting[kept]] = True
-            waiting, sketches, rounding = waiting[rest], sketches[:, rest], rounding[rest]
-        adds[waiting] = True
-        return adds
+            tried = np.flatnonzero(waiting)[:: max(1, -(-waiting.sum() // _AT_ONCE))]
+            kept, untried = self._grow(sketches[:, tried], rounding[tried])
+            adds[tried[kept]], waiting[np.delete(tried, untried)] = True, False
+        return adds | waiting
 
-    def _grow(self, units: NDArray, weights: NDArray, whitener: NDArray, rounding: NDArray) -> None:
-        below = np.zeros((len(whitener), self.rank))
-        self._weights = np.block([[self._weights, -weights @ whitener], [below, whitener]])
-        self._units = np.vstack([self._units.reshape(self.rank, len(units)), units.T])
-        self._rounding = np.append(self._rounding, rounding)
-        self.rank += len(rounding)
+    def _grow(self, sketches: NDArray, rounding: NDArray) -> tuple[NDArray, NDArray]:
+        """Add those outside the span by more than rounding. Say which, and which found no room."""
+        old = slice(self.rank)
+        units = self._units[old, : len(sketches)]
+        along = units @ sketches
+        left, weights = sketches - units.T @ along, self._weights[old, old] @ along
+        floor = np.minimum(rounding + self._rounding[old] @ weights**2, 2 * COARSEST)
+        outside = np.flatnonzero(np.einsum("kp,kp->p", left, left) > floor)
+        fresh, untried = np.split(outside, [self.capacity + 1 - self.rank])
+        if not len(fresh):
+            return fresh, untried
+        chosen, whitener = independent_columns(square(left[:, fresh]), floor[fresh].view)
+        kept, new = fresh[chosen], slice(self.rank, self.rank + len(chosen))
+        self._units[new, : len(sketches)] = whitener.T @ left[:, kept].T
+        self._weights[old, new], self._weights[new, new] = -weights[:, kept] @ whitener, whitener
+        self._probes -= self._probes @ self._units[new].T @ self._units[new]
+        self._rounding[new], self.rank = rounding[kept], new.stop
+        return kept, untried

@@ -40,7 +40,7 @@ WITHOUT = {
 def errors(process, x):
     """The error in log ESS without each part, all from one reading of the draws."""
     basis = analyse(load(x, {"sample_dims": ("chain", "draw")}), Estimator()).joint.basis
-    levels = list(basis.moments.levels(basis.frame, corrected.fewest_pairs(basis.p)))
+    levels = basis.moments.levels(basis.frame, corrected.fewest_pairs(basis.p))
     for changes in WITHOUT.values():
         with patch.multiple(corrected, **changes):
             found = corrected.corrected(
