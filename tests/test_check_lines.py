@@ -202,13 +202,13 @@ def test_the_glance_at_the_means_is_a_t_test_at_two_per_cent(factor):
 
 @pytest.mark.parametrize(
     ("chains", "dimensions", "compared"),
-    [(8, 256, True), (9, 2, False), (2, 257, False), (1, 2, False)],
+    [(8, 1024, True), (64, 2, True), (65, 2, False), (2, 1025, False), (1, 2, False)],
 )
-def test_the_covariances_of_up_to_eight_chains_are_compared(rng, chains, dimensions, compared):
+def test_the_covariances_of_up_to_64_chains_are_compared(rng, chains, dimensions, compared):
     x = rng.standard_normal((chains, 1024, 2))
     grams = Halves(sample_of(x)).even_grams(dimensions)
     assert (grams is not None) == compared
-    if compared:
+    if chains == 8:
         even = x[0].reshape(4, 256, 2)[:, :128].reshape(-1, 2)
         np.testing.assert_allclose(grams[0], even.T @ even / 512)
 

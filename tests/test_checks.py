@@ -11,7 +11,7 @@ from arviz_mvdiag.checks.glance import may_disagree
 from arviz_mvdiag.checks.sample import LEVEL_VARIANCE, SPREAD_VARIANCE, Sample
 from arviz_mvdiag.checks.tails import Tails
 from arviz_mvdiag.moments.sampler_sums import sampler_sums
-from tests.known_chains import ar1
+from tests.known_chains import ar1, two_speeds
 
 
 def sample_of(x, tested=1):
@@ -133,6 +133,14 @@ def test_the_glance_spares_sound_runs_and_passes_on_faulty_ones(rng):
     assert suspected(lambda x: x) < 0.08
     assert suspected(lambda x: x + 0.35 * first * np.eye(5)[0]) > 0.9
     assert suspected(lambda x: x * (1 + 0.6 * first)) > 0.9
+
+
+def test_the_glance_spares_many_slow_columns(rng):
+    runs = (two_speeds(200, 0.2, 0.95, 0.3).sample(rng, 4, 1000) for _ in range(8))
+    samples = [x - x.mean(axis=(0, 1)) for x in runs]
+    roots = (np.linalg.cholesky(np.cov(x.reshape(-1, 200).T)) for x in samples)
+    whiteners = [[np.linalg.inv(root).T] for root in roots]
+    assert sum(map(may_disagree, map(sample_of, samples), whiteners)) <= 3
 
 
 def plain_tail_index(x, depth):

@@ -40,9 +40,9 @@ def test_unequal_chains(seed, lengths, p, fast, share):
     assert_plain(chains_of(np.random.default_rng(seed), [100, *lengths], p, fast, 0.97, share))
 
 
-# Blocks change their layout at 16 columns, triangular inverses split at 32, matrices are factored
-# one by one from 64, and past the exact limit a sketch looks for redundant columns first.
-@pytest.mark.parametrize("p", [15, 16, 31, 32, 63, 64, EXACT_DIMENSIONS])
+# Blocks change their layout at 16 columns and their products at 22, triangular inverses split at
+# 32, matrices are factored one by one from 128, and past the exact limit a sketch comes first.
+@pytest.mark.parametrize("p", [15, 16, 21, 22, 23, 31, 32, 127, 128, EXACT_DIMENSIONS])
 def test_each_side_of_each_width(rng, p):
     assert_plain(chains_of(rng, [1700, 1333, 901], p))
 

@@ -13,9 +13,10 @@ from arviz_mvdiag.diagnostics.report_table import rounded
 EXPORTS = ["__repr__", "_repr_html_", "to_string", "to_html", "to_markdown", "to_latex"]
 
 
-def test_the_figures_against_the_normal_law(rng):
-    x = 5 + 3 * rng.standard_normal((4, 50_000))
-    table = mv.report({"mu": x}, ci_prob=0.9)
+@pytest.mark.parametrize("lengths", [[50_000] * 4, [70_000, 50_001, 20_000]])
+def test_the_figures_against_the_normal_law(rng, lengths):
+    chains = [5 + 3 * rng.standard_normal(length) for length in lengths]
+    x, table = np.concatenate(chains), mv.report({"mu": chains}, ci_prob=0.9)
     assert isinstance(table, pd.DataFrame)
     assert (table.dtypes == "float64").all()
     row, quantile = table.loc["mu"], np.sqrt(0.05 * 0.95) / stats.norm.pdf(stats.norm.ppf(0.05))

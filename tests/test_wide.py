@@ -72,6 +72,25 @@ def test_linear_deterministics_change_nothing(states, linear):
     assert verdict.ess == pytest.approx(mv.ess(free))
 
 
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_several_wide_deterministics_change_nothing(states, dtype):
+    x = states[..., :600]
+    fitted = x[..., np.arange(2800) % 600] - 3 * x[..., :1]
+    data = {"x": x, "fitted": fitted, "residual": np.arange(2800) / 100 - fitted}
+    verdict = mv.stopping_rule({name: v.astype(dtype) for name, v in data.items()}, eps=0.1)
+    assert (verdict.stop, verdict.p) == (True, 600)
+    assert verdict.ess == pytest.approx(mv.ess(x))
+
+
+@pytest.mark.parametrize("name", ["one chain 1 sd off", "one chain 3 times wider"])
+def test_a_faulty_direction_is_traced_to_its_block(rng, states, name):
+    x = states.copy()
+    x[..., 1210:1220] = FAULTS[f"{name}, hidden"](rng, 700, 10)
+    named = {label for finding in mv.stopping_rule(x).findings for label in finding.columns}
+    assert named
+    assert named <= {f"x[{at}]" for at in range(1210, 1220)}
+
+
 @pytest.mark.parametrize("fitted", [200, 900])
 def test_the_order_of_the_variables_changes_nothing(rng, fitted):
     b = rotated_ar1([0.6, 0.3, 0]).sample(rng, 4, 1000)

@@ -17,7 +17,7 @@ _COMPARED = 512
 def copied_chains(sample: Sample) -> Iterator[Fault]:
     """Series that have the same draws in two chains."""
     # Only late draws, because chains that share random numbers merge from any start.
-    long = np.flatnonzero(2 * sample.lengths >= sample.lengths.max())
+    long = sample.long_chains
     end = sample.lengths[long].min()
     late = sample.values[long, max(end // 2, end - _COMPARED) : end]
     if len(late) == 1:

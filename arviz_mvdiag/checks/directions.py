@@ -16,9 +16,14 @@ from arviz_mvdiag.checks.sample import Sample
 _STRETCHES = 64
 # The directions in which stretches differ most that are tested.
 _WANDERING = 2
-# Chains' covariances are compared if there are at most this many, each with 2 draws a dimension.
-_MOST_COMPARED, _DRAWS_PER_DIMENSION = 8, 2
-# Wandering ones, the furthest chain's, and one chain's widest and narrowest.
+# Chains' covariances are compared if there are at most this many, with a draw for every other
+# dimension. With fewer, noise hides even a chain that is three times as wide.
+_MOST_COMPARED, _DRAWS_PER_DIMENSION = 64, 1 / 2
+# Of the power method: enough to find an axis whose variance is a fifth more than any other's.
+_ITERATIONS = 24
+# This share of the pooled covariance keeps that of a stuck chain invertible.
+_RIDGE = 1e-6
+# Wandering ones, the furthest chain's, and the narrowest and the widest of any chain.
 MOST_DIRECTIONS = _WANDERING + 3
 
 
@@ -59,23 +64,20 @@ class Halves:
             means * (length * (2 * np.arange(count) + 1) <= self.sample.lengths[:, None])[..., None]
         )
 
-    def even_grams(self, most_dimensions: int) -> NDArray | None:
-        """Each chain's mean outer product over its even stretches, if they can be compared."""
-        lengths = self.sample.lengths
-        even = np.flatnonzero(~self._is_odd[: lengths.min()])
-        if (
-            not 1 < len(lengths) <= _MOST_COMPARED
-            or len(even) < _DRAWS_PER_DIMENSION * most_dimensions
-        ):
+    def even_grams(self, dimensions: int) -> NDArray | None:
+        """The long chains' mean outer products over their even stretches, if worth comparing."""
+        long = self.sample.long_chains
+        even = np.flatnonzero(~self._is_odd[: self.sample.lengths[long].min()])
+        if not 1 < len(long) <= _MOST_COMPARED or len(even) < _DRAWS_PER_DIMENSION * dimensions:
             return None
-        rows = self.sample.values.take(even, axis=1)
+        rows = self.sample.values[long[:, None], even]
         return rows.mT @ rows / len(even)
 
     def odd_sample(self, weights: NDArray, tested: int) -> Sample:
         """The odd stretches of `chains`, along the directions that have these column `weights`."""
         lengths = self._is_odd.cumsum()[self.sample.lengths[self.chains] - 1]
-        values = self.sample.values
-        return Sample((values @ weights)[self.chains].compress(self._is_odd, 1), lengths, 1, tested)
+        odd = self.sample.values.compress(self._is_odd, axis=1) @ weights
+        return Sample(odd[self.chains], lengths, 1, tested)
 
 
 def wandering(means: NDArray) -> NDArray:
@@ -94,6 +96,15 @@ def wandering(means: NDArray) -> NDArray:
 
 
 def misshapen(covs: NDArray) -> NDArray:
-    """The narrowest and widest axes of the whitened covariance least like the identity."""
+    """The narrowest axis of the most misshapen of some whitened `covs`, and the widest of any."""
+    covs = covs + _RIDGE * np.eye(covs.shape[1])
     stein_loss = np.trace(covs, axis1=1, axis2=2) - np.linalg.slogdet(covs)[1]
-    return np.linalg.eigh(covs[stein_loss.argmax()])[1][:, [0, -1]]
+    matrices = np.concatenate([np.linalg.inv(covs[None, stein_loss.argmax()]), covs])
+    matrices /= np.abs(matrices).max(axis=(1, 2), keepdims=True)
+    # The power method costs far less than an eigendecomposition of each. Any uneven start will do.
+    axes = np.cos(np.arange(covs.shape[1]) ** 2)[:, None]
+    for _ in range(_ITERATIONS):
+        axes = matrices @ axes
+    axes /= np.linalg.norm(axes, axis=1, keepdims=True)
+    variances = axes[1:].mT @ covs @ axes[1:]
+    return axes[[0, 1 + variances.argmax()], :, 0].T

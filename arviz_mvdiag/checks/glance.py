@@ -14,7 +14,7 @@ _VARIANCE_RATIO = 2  # between one chain and the rest
 def may_disagree(sample: Sample, whiteners: list[NDArray]) -> bool:
     """Whether some chain's mean or variance stands out. `whiteners` give directions to try too."""
     chains, length = len(sample.lengths), sample.lengths.min() // _STRETCHES
-    if chains == 1 or length == 0 or 2 * sample.lengths.min() < sample.lengths.max():
+    if chains == 1 or length == 0 or len(sample.long_chains) < chains:
         return chains > 1
     values = sample.values[:, : _STRETCHES * length]
     means = np.full(length, 1 / length) @ values.reshape(chains, _STRETCHES, length, -1)

@@ -17,8 +17,8 @@ from arviz_mvdiag.estimators.corrected import fewest_pairs, times_of_sums
 TAIL, QUARTILE = 0.05, 0.25
 # The variance of each grade, for a continuous series.
 LEVEL_VARIANCE, SPREAD_VARIANCE = 0.8, 0.44
-# Batches of grades in all, and per chain at least. They give an ESS to within about 6%.
-_BATCHES, _BATCHES_PER_CHAIN = 1024, 16
+# Batches of grades in all, and per chain at least. They give an ESS to within about a tenth.
+_BATCHES, _BATCHES_PER_CHAIN = 512, 16
 # A few long batches look correlated by chance in some of 10,000 series. That chance falls
 # exponentially with their number, which therefore grows with the log of the number tested.
 _PAIRS_PER_NAT = 3
@@ -46,6 +46,11 @@ class Sample:
     def size(self) -> int:
         """The number of draws in all chains."""
         return int(self.lengths.sum())
+
+    @cached_property
+    def long_chains(self) -> NDArray:
+        """Those with at least half as many draws as the longest."""
+        return np.flatnonzero(2 * self.lengths >= self.lengths.max())
 
     @cached_property
     def batch_size(self) -> int:

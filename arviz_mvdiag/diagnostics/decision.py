@@ -170,7 +170,7 @@ class Decision:
         )
         yield from self._frozen_elements()
         for part in examined:
-            yield from part.faults
+            yield from part.faults + part.thin_faults
         yield from faults_of([each for part in examined for each in part.suspects], floor)
         yield from self._rare_events()
         bulk = np.minimum(self.own_ess, mixing.graded_ess)

@@ -1,27 +1,24 @@
 """Feed a trace to a summary, block by block, in memory or on Dask."""
 
 import operator
-import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cache, partial, reduce
+from functools import partial, reduce
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import ThreadpoolController
 
 from arviz_mvdiag.draws.scaling import Scaling
+from arviz_mvdiag.draws.threads import one_blas_thread, side_by_side
 from arviz_mvdiag.draws.trace import Trace
 from arviz_mvdiag.draws.variable import Variable
 
 _BLOCK_BYTES = 2**22  # stays in the cache, and outweighs Python's cost per block
-_WIDE_BLOCK_BYTES = 24 * 2**20
+_WIDE_BLOCK_BYTES = 2**24
 _TASK_BYTES = 2**24  # outweighs Dask's cost per task
 _NARROW = 64  # columns, whose long chains are then read side by side
-_MOST_THREADS = 4  # more would only wait for Python's lock
 
 
 def scan(
@@ -46,7 +43,7 @@ def scan(
     groups = _groups(trace.lengths, _block_rows(trace.width), together)
     reads = (partial(read, 0, *(v.values[at, :end] for v in variables)) for at, end in groups)
     if trace.width <= _NARROW and 8 * trace.width * trace.lengths.min() > _BLOCK_BYTES:
-        return finish(_side_by_side(list(reads)))
+        return finish(side_by_side(list(reads)))
     return finish(map(operator.call, reads))
 
 
@@ -58,27 +55,9 @@ def computed(trace: Trace, scans: Sequence[Callable[[], Any]]) -> list[Any]:
     if trace.is_lazy:
         import dask
 
-        with _one_blas_thread():
+        with one_blas_thread():
             return list(dask.compute(*(call() for call in scans), traverse=False))
-    return _side_by_side(scans)
-
-
-def _side_by_side(calls: Sequence[Callable[[], Any]]) -> list[Any]:
-    if len(calls) <= 1:
-        return [call() for call in calls]
-    threads = min(_MOST_THREADS, os.cpu_count() or 1)
-    with _one_blas_thread(), ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(operator.call, calls))
-
-
-def _one_blas_thread() -> Any:
-    """BLAS gains little from threads on small matrices, so whole tasks get the cores."""
-    return _blas().limit(limits=1, user_api="blas")
-
-
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController()
+    return side_by_side(scans)
 
 
 def read_block(

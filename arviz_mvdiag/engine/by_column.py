@@ -58,10 +58,14 @@ def errors_of_series(values: NDArray, like: Trace, estimator: Estimator) -> Seri
         errors = ColumnErrors.joined(_each_group(trace, estimator, _errors_of))
         return SeriesErrors(errors.se, errors.dof, errors.batches)
     # Only each series' own products are needed, so this spares the matrices of a `ColumnGroup`.
-    lengths, rows = like.series_lengths, values.reshape(-1, *values.shape[-2:]) * like.drawn
-    rows = (rows - rows.sum(axis=(1, 2), keepdims=True, dtype=float) / like.size) * like.drawn
-    sd = np.sqrt(np.einsum("pck,pck->p", rows, rows) / (like.size - 1))
-    block = series_of(rows.transpose(1, 2, 0) / np.where(sd > 0, sd, 1), like.ensemble)
+    lengths, rows = like.series_lengths, values.astype(float, "C").reshape(-1, *values.shape[-2:])
+    padding = np.nonzero(~like.drawn)
+    rows[:, *padding] = 0
+    rows -= rows.sum(axis=(1, 2), keepdims=True) / like.size
+    rows[:, *padding] = 0
+    sd = np.sqrt(np.vecdot(rows, rows).sum(axis=1) / (like.size - 1))
+    rows /= np.where(sd > 0, sd, 1)[:, None, None]
+    block = series_of(rows.transpose(1, 2, 0), like.ensemble)
     found = times_of_sums(block, 1, lengths, fewest_pairs(1), like.size)
     batches = regroup(block, kept_batch_size(lengths)).astype(np.float32)
     return SeriesErrors(sd * np.sqrt(found.times / like.size), found.dof, batches)

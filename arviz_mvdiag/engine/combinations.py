@@ -9,13 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from arviz_mvdiag.checks.agreement import disagreements
+from arviz_mvdiag.checks.alignment import aligned, is_worth_testing, stretch_means
 from arviz_mvdiag.checks.directions import MOST_DIRECTIONS, Halves, misshapen, wandering
 from arviz_mvdiag.checks.fault import Fault
 from arviz_mvdiag.checks.sample import VALUES_AT_ONCE, Sample
 from arviz_mvdiag.checks.slowness import slow_directions
 from arviz_mvdiag.engine.group import ColumnGroup
 from arviz_mvdiag.engine.partition import BLOCK_COLUMNS
-from arviz_mvdiag.moments.basis import leading_columns
+from arviz_mvdiag.moments.basis import Basis, leading_columns
 
 
 class Suspects(NamedTuple):
@@ -26,23 +27,45 @@ class Suspects(NamedTuple):
     names: list[tuple[int, ...]]
 
 
-def suspects_in(group: ColumnGroup, explained: NDArray) -> Iterator[Suspects]:
-    """Those of each block. A column that is faulty by itself would taint them, so is left out."""
-    halves, tested = Halves(group.sample()), MOST_DIRECTIONS * -(-group.among // BLOCK_COLUMNS)
+def combinations(group: ColumnGroup, explained: NDArray) -> tuple[list[Fault], list[Suspects]]:
+    """The thinly spread faults in each block, and its suspects.
+
+    A column that is faulty by itself would taint every direction, so those are left out.
+    """
+    sample, blocks = group.sample(), -(-group.among // BLOCK_COLUMNS)
+    faults, suspects = list[Fault](), list[Suspects]()
     for basis in group.blocks:
-        if len(rest := basis.columns[~explained[basis.columns]]) <= 1:
-            continue
-        basis = basis if len(rest) == len(basis.columns) else group.basis_of(rest)
-        if basis.p == 1 or not (means := halves.even_means() @ basis.whitener).any():
-            continue
-        directions, main = wandering(means), basis.main
-        weights, loadings = basis.whitener @ directions, basis.loadings(directions)
-        if (grams := halves.even_grams(main.p)) is not None:
-            axes = misshapen(main.whitener.T @ grams @ main.whitener)
-            weights = np.hstack([weights, main.whitener @ axes])
-            loadings += main.loadings(axes)
-        names = [tuple(group.columns[list(loading)].tolist()) for loading in loadings]
-        yield Suspects(halves.odd_sample(weights, tested), halves.chains, names)
+        if len(rest := basis.columns[~explained[basis.columns]]) > 1:
+            basis = basis if len(rest) == len(basis.columns) else group.basis_of(rest)
+            suspects += _suspects(Halves(sample), basis, group.columns, MOST_DIRECTIONS * blocks)
+            faults += _thin_faults(sample, basis.main, group.columns, blocks)
+    return faults, suspects
+
+
+def _suspects(halves: Halves, basis: Basis, columns: NDArray, tested: int) -> Iterator[Suspects]:
+    if basis.p == 1 or not (means := halves.even_means() @ basis.whitener).any():
+        return
+    directions, main = wandering(means), basis.main
+    weights, leading = basis.whitener @ directions, basis.loadings(directions)
+    if (grams := halves.even_grams(main.p)) is not None:
+        axes = misshapen(main.whitener.T @ grams @ main.whitener)
+        weights, leading = np.hstack([weights, main.whitener @ axes]), leading + main.loadings(axes)
+    names = [tuple(columns[list(each)].tolist()) for each in leading]
+    yield Suspects(halves.odd_sample(weights, tested), halves.chains, names)
+
+
+def _thin_faults(sample: Sample, basis: Basis, columns: NDArray, tested: int) -> Iterator[Fault]:
+    if is_worth_testing(sample, basis.p):
+        for fault, direction in aligned(stretch_means(sample) @ basis.whitener, tested):
+            (leading,) = basis.loadings(direction[:, None])
+            yield _placed(fault, tuple(columns[list(leading)].tolist()), sample.long_chains)
+
+
+def _placed(fault: Fault, columns: tuple[int, ...], chains: NDArray) -> Fault:
+    facts = dict(fault.facts)
+    if "chains" in facts:
+        facts["chains"] = chains[facts["chains"]]
+    return fault._replace(columns=columns, facts=facts)
 
 
 def faults_of(suspects: Sequence[Suspects], floor: float) -> Iterator[Fault]:
@@ -53,19 +76,21 @@ def faults_of(suspects: Sequence[Suspects], floor: float) -> Iterator[Fault]:
         sample = replace(samples[0], values=np.dstack([each.values for each in samples]))
         names = list(chain.from_iterable(by_block))
         for fault in chain(disagreements(sample), slow_directions(sample, floor)):
-            facts = dict(fault.facts)
-            if "chains" in facts:
-                facts["chains"] = chains[facts["chains"]]
-            yield fault._replace(columns=names[fault.columns[0]], facts=facts)
+            yield _placed(fault, names[fault.columns[0]], chains)
 
 
 def faults_across_blocks(batches: NDArray, counts: NDArray, floor: float) -> Iterator[Fault]:
-    """A slow factor spread over many blocks shows in the (chain, batch, column) batch sums.
+    """A fault that is spread over many blocks shows in the (chain, batch, column) batch sums.
 
     Each chain has `counts` complete batches.
     """
     chains = np.flatnonzero(counts)
-    halves = Halves(Sample(batches if counts.all() else batches[chains], counts[chains]))
+    whole = Sample(batches if counts.all() else batches[chains], counts[chains])
+    if is_worth_testing(whole, batches.shape[2]):
+        for fault, direction in aligned(stretch_means(whole), 1):
+            columns = tuple(leading_columns(direction**2).tolist())
+            yield _placed(fault, columns, chains[whole.long_chains])
+    halves = Halves(whole)
     if (means := halves.even_means()).any():
         directions = wandering(means)
         sample = halves.odd_sample(directions, MOST_DIRECTIONS)

@@ -18,7 +18,7 @@ from arviz_mvdiag.checks.slowness import DIRECTION_SHARE
 from arviz_mvdiag.checks.stuck import stuck_chains
 from arviz_mvdiag.checks.tails import Tails
 from arviz_mvdiag.draws.blocks import as_index
-from arviz_mvdiag.engine.combinations import Suspects, faults_of, suspects_in
+from arviz_mvdiag.engine.combinations import Suspects, combinations, faults_of
 from arviz_mvdiag.engine.dimensions import Dimensions, judged_dimensions
 from arviz_mvdiag.engine.group import ColumnErrors, ColumnGroup
 from arviz_mvdiag.engine.partition import in_blocks
@@ -45,7 +45,8 @@ class Examination(NamedTuple):
     batch_size: int  # of the batches in `errors`
     errors: ColumnErrors
     mixing: ColumnMixing
-    faults: list[Fault]
+    faults: list[Fault]  # of single columns
+    thin_faults: list[Fault]
     suspects: list[Suspects]
     blocks: list[tuple[Dimensions, Dimensions]]  # as `judged_dimensions` gives them
 
@@ -75,8 +76,10 @@ def examine(group: ColumnGroup, floor: float) -> Examination:
         mixing.unseen[basis.kept] = group.spread_out(group.times.unseen, 0)[basis.kept]
         blocks.append(judged_dimensions(group, basis, estimate, mixing.heavy, mixing.graded_ess))
     explained = _named_by(faults, group.columns) | (mixing.graded_ess < DIRECTION_SHARE * floor)
-    batch_size, suspects = group.moments.plan.batch_size, list(suspects_in(group, explained))
-    return Examination(group.columns, batch_size, group.errors, mixing, faults, suspects, blocks)
+    batch_size, (thin, suspects) = group.moments.plan.batch_size, combinations(group, explained)
+    return Examination(
+        group.columns, batch_size, group.errors, mixing, faults, thin, suspects, blocks
+    )
 
 
 def glance(group: ColumnGroup) -> list[Fault]:
@@ -86,7 +89,8 @@ def glance(group: ColumnGroup) -> list[Fault]:
     if len(group.moving) and may_disagree(whole, [basis.whitener for basis in group.blocks]):
         for columns, sample in _samples(group):
             faults += _placed(_chain_faults(sample), group.columns[columns])
-        faults += faults_of(list(suspects_in(group, _named_by(faults, group.columns))), 0)
+        thin, suspects = combinations(group, _named_by(faults, group.columns))
+        faults += [*thin, *faults_of(suspects, 0)]
     return faults
 
 

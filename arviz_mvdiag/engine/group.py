@@ -130,17 +130,17 @@ class ColumnGroup:
     @cached_property
     def errors(self) -> ColumnErrors:
         """By the default estimator."""
-        batches = self._frame.rows(self.moments.sums)
+        times, batches = self.times, self._frame.rows(self.moments.sums).astype(np.float32)
         least, greatest = self.scaling.restore(self.moments.extremes)
-        squares = batches * batches
-        norms = np.einsum("ckp->p", squares) + 1e-100
+        squares = np.einsum("ckp,ckp->p", batches, batches, dtype=float) + 1e-100
+        cubes = np.einsum("ckp,ckp,ckp->p", batches, batches, batches, dtype=float)
         return ColumnErrors(
             self.scaling.restore(self.moments.mean),
             self.spread_out(self._frame.sd, 0) * self.scaling.unit,
             least,
             greatest,
-            self.spread_out(self.moments.draws / self.times.times, np.inf),
-            self.spread_out(self.times.dof, np.inf),
-            self.spread_out(np.einsum("ckp,ckp->p", squares, batches) / norms**1.5, 0),
-            self.spread_out(batches.astype(np.float32), 0),
+            self.spread_out(self.moments.draws / times.times, np.inf),
+            self.spread_out(times.dof, np.inf),
+            self.spread_out(cubes / squares**1.5, 0),
+            self.spread_out(batches, 0),
         )

@@ -89,13 +89,13 @@ def series_times(levels: Levels, draws: int, p: int = 1) -> SeriesTimes:
     fits = _Fits(size, pairs, np.log(np.abs(variance) * (1 + r) / (1 - r)), r)
     by_size = _unbiased(fits, 1)
     # One series has too little evidence to reject size 1, which flatters real samplers by 2% to 5%.
-    further = _one_further(len(size), first=0)
-    log_times, best = _weigh(by_size, fits, 1, further)
+    first = int(size[0] > 1)
+    log_times, best = _weigh(by_size, fits, 1, _one_further(len(size), first))
     dof = _dof(fits, 1 / (1 - r))[np.arange(len(r)), best]
     shared, seen = max(1, int((pairs >= fewest_pairs(p)).sum())), log_times
     if shared < len(pairs) - 1:  # one size alone is too noisy to show anything
         shorter = _Fits(*(x[..., :shared] for x in fits))
-        seen = _weigh(by_size[:, :shared], shorter, 1, _one_further(shared, first=0))[0]
+        seen = _weigh(by_size[:, :shared], shorter, 1, _one_further(shared, first))[0]
     times = np.exp(log_times + wishart_bias(draws - 1, 1) + _correlation_bias(fits, 1, draws))
     return SeriesTimes(times, dof.clip(2), log_times - seen)
 

@@ -5,7 +5,7 @@ from math import prod
 import numpy as np
 from numpy.typing import NDArray
 
-# For fewer columns `matmul` keeps Python's lock. `dot` never does, but copies strided rows.
+# For fewer columns `matmul` keeps Python's lock, however long. `dot` does not, but needs a copy.
 _THIN = 23
 
 
@@ -14,8 +14,10 @@ def cross(left: NDArray, right: NDArray) -> NDArray:
     # Flattening several chains of strided rows would copy them.
     if len(left) > 1 and left.shape[1] >= max(32, left.shape[2] // 2):
         return (left.mT @ right).sum(axis=0)
-    product = np.dot if left.shape[2] < _THIN else np.matmul
-    return product(flattened(left).T, flattened(right))
+    left, right = flattened(left), flattened(right)
+    if left.shape[1] < _THIN < len(left) // _THIN:
+        return np.dot(np.asfortranarray(left).T, np.asfortranarray(right))
+    return left.T @ right
 
 
 def own_products(left: NDArray, right: NDArray) -> NDArray:

@@ -5,8 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from threadpoolctl import ThreadpoolController
-
+from arviz_mvdiag.draws.threads import one_blas_thread
 from arviz_mvdiag.sequential.checkpoint import Checkpoint
 from arviz_mvdiag.sequential.interrupts import Interrupts
 from arviz_mvdiag.sequential.progress import Bar, Status
@@ -46,7 +45,6 @@ class Run:
     ended: Ending = field(default="running", init=False)
     error: BaseException | None = field(default=None, init=False)
     _deadline: float = field(default=math.inf, init=False)
-    _blas: ThreadpoolController = field(default_factory=ThreadpoolController, init=False)
 
     def drive(self) -> None:
         """Sample to the end. An error is kept, not raised."""
@@ -118,8 +116,7 @@ class Run:
         return False
 
     def _check(self, draws: int) -> Check:
-        # On matrices this small, BLAS threads lose more in waiting for a core than they gain.
-        with self._blas.limit(limits=1, user_api="blas"), self.interrupts.allowed():
+        with one_blas_thread(), self.interrupts.allowed():
             return self.rule.check(self.sampler, draws)
 
     def _ending(self) -> Ending | None:

@@ -106,8 +106,8 @@ def sequential(rng, runs):
 
 def faults(rng, runs):
     header("Faulty runs refused by a check that names a column", "Shape", "Runs", "Missed")
-    for draws, p in (1000, 5), (5000, 50), (5000, 3), (50_000, 10):
-        count, missed = runs if draws < 10_000 else runs // 4, Counter()
+    for draws, p in (1000, 5), (1000, 300), (5000, 50), (5000, 3), (50_000, 10):
+        count, missed = runs if draws * p <= 250_000 else runs // 4, Counter()
         for name, fault in faulty_chains.FAULTS.items():
             verdicts = (mv.stopping_rule(fault(rng, draws, p)) for _ in range(count))
             missed[name] = sum(not any(f.columns for f in v.findings) for v in verdicts)

@@ -1,0 +1,71 @@
+"""A chain's offset, or a trend, that is spread too thinly for its direction to be found.
+
+Among hundreds of dimensions, a direction chosen on some draws is mostly noise. But stretches that
+share an offset point a little the same way, and the cosines between all pairs of them add that up
+(Chen and Qin, 2010; with cosines, Wang, Peng and Li, 2015).
+"""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import chdtri
+
+from arviz_mvdiag.checks.fault import DOUBLE, FALSE_ALARMS, Fault
+from arviz_mvdiag.checks.sample import Sample
+
+# In all chains, and in each at least. Neighbouring ones are correlated, so are not compared.
+_STRETCHES, _FEWEST_STRETCHES = 64, 4
+# With fewer dimensions the direction is found well enough, and tested as a series.
+_FEWEST_DIMENSIONS = 32
+
+
+def stretch_means(sample: Sample) -> NDArray:
+    """The (long chain, stretch, column) means."""
+    long = sample.long_chains
+    draws = sample.lengths[long].min()
+    length = -(-draws // max(1, _STRETCHES // len(long)))
+    values = sample.values[:, : draws - draws % length]
+    values = values.reshape(len(values), -1, length, values.shape[2])
+    return (np.full(length, 1 / length, values.dtype) @ values)[long]
+
+
+def is_worth_testing(sample: Sample, dimensions: int) -> bool:
+    """Whether there are many `dimensions`, and few enough chains to cut each into stretches."""
+    long = sample.long_chains
+    stretches = min(_STRETCHES // len(long), sample.lengths[long].min())
+    return dimensions >= _FEWEST_DIMENSIONS and stretches >= _FEWEST_STRETCHES
+
+
+def aligned(means: NDArray, tested: int) -> Iterator[tuple[Fault, NDArray]]:
+    """The clearest fault in (chain, stretch, dimension) `means`, with its direction."""
+    rows = means.reshape(-1, means.shape[2])
+    rows = rows - rows.mean(axis=0)
+    units = rows / (np.sqrt(np.vecdot(rows, rows))[:, None] + 1e-30)
+    contrasts, apart = _design(*means.shape[:2])
+    cosines = (units @ units.T).astype(float)
+    cosines = (cosines - cosines[apart].mean()) * apart
+    variance = (cosines**2).sum() / apart.sum()
+    if not variance:
+        return
+    # Each total is a weighted sum of chi-squares. One chi-square is given the same three moments.
+    squares = contrasts**2
+    spreads = np.sqrt(2 * variance * np.vecdot(squares @ apart, squares))
+    z = np.vecdot(contrasts @ cosines, contrasts) / spreads
+    third = (cosines @ cosines * cosines).sum() / apart.sum() / (len(rows) - 2)
+    dof = variance**3 / np.clip(third, variance**2, variance**1.5) ** 2
+    critical = (chdtri(dof, FALSE_ALARMS / tested / len(z)) - dof) / np.sqrt(2 * dof)
+    if (score := z.max() / critical) > 1:
+        at = int(z.argmax())
+        kind, facts = ("chains_disagree", {"chains": [at - 1]}) if at else ("drift", {})
+        yield Fault(kind, DOUBLE, (0,), score, facts), contrasts[at] @ units
+
+
+@lru_cache(32)
+def _design(chains: int, count: int) -> tuple[NDArray, NDArray]:
+    """Contrasts of the stretches: a ramp, then each chain; and which pairs are not neighbours."""
+    chain, stretch = np.divmod(np.arange(chains * count), count)
+    contrasts = np.vstack([stretch, chain == np.arange(chains * (chains > 1))[:, None]])
+    apart = (chain != chain[:, None]) | (np.abs(stretch - stretch[:, None]) > 1)
+    return contrasts - contrasts.mean(axis=1, keepdims=True), apart

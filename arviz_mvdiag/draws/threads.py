@@ -1,0 +1,31 @@
+"""Share the cores between whole tasks."""
+
+import operator
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any
+
+from threadpoolctl import ThreadpoolController
+
+_MOST_THREADS = 4  # more would only wait for Python's lock
+
+
+def side_by_side(calls: Sequence[Callable[[], Any]]) -> list[Any]:
+    """The results of `calls`, in order."""
+    if len(calls) <= 1:
+        return [call() for call in calls]
+    threads = min(_MOST_THREADS, os.cpu_count() or 1)
+    with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(operator.call, calls))
+
+
+def one_blas_thread() -> Any:
+    """On small matrices, BLAS threads lose more in waiting for a core than they gain."""
+    return _blas().limit(limits=1, user_api="blas")
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController()
