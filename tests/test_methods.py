@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import arviz_mvdiag as mv
-from tests.known_chains import rotated_ar1
+from tests.known_chains import ar1, rotated_ar1
 
 
 def autocovariance(chains, lag):
@@ -53,8 +54,12 @@ def test_initial_sequence(rng, phi):
         if best is not None and np.linalg.det(total) <= np.linalg.det(best):
             break
         if best is not None or np.linalg.eigvalsh(total)[0] > 0:
-            best = total
+            best, window = total, 2 * lag + 3
     np.testing.assert_allclose(mv.asymptotic_cov(x, method="initseq"), best, 1e-9)
+    dof = 3 * 9001 / window
+    critical = 2 * dof / (dof - 1) * stats.f.ppf(0.95, 2, dof - 1)
+    area = np.pi * critical * np.sqrt(np.linalg.det(best)) / (3 * 9001)
+    assert mv.confidence_region(x, method="initseq").volume == pytest.approx(area)
 
 
 def test_batch_means_across_many_blocks(rng):
@@ -87,3 +92,66 @@ def test_an_indefinite_estimate_is_an_error_and_not_another_method(rng):
 def test_too_few_batches_says_what_to_change(rng):
     with pytest.raises(mv.TooFewDrawsError, match="Lower batch_size"):
         mv.ess(rng.standard_normal((4, 1000, 300)), method="bm", batch_size="sqrt")
+
+
+@pytest.mark.parametrize(
+    ("options", "dof"),
+    [
+        ({"method": "bm", "batch_size": 30}, 4 * 33 - 1),
+        ({"method": "obm", "batch_size": 30}, 4000 / 30 * 3 / 2),
+        ({"method": "bartlett", "batch_size": 30}, 4000 / 30 * 3 / 2),
+        ({"method": "tukey", "batch_size": 30}, 4000 / 30 * 4 / 3),
+        ({"method": "bm", "batch_size": 30, "lugsail": 2}, (4 * 33 - 1) / 2.5),
+    ],
+    ids=str,
+)
+def test_the_degrees_of_freedom_of_each_window(x, options, dof):
+    critical = dof * 4 / (dof - 3) * stats.f.ppf(0.95, 4, dof - 3)
+    size = np.sqrt(np.linalg.det(mv.asymptotic_cov(x, **options) * critical / 4000))
+    assert mv.confidence_region(x, **options).volume == pytest.approx(np.pi**2 / 2 * size)
+
+
+def plain_batch_size(chains):
+    p, draws, chains = chains[0].shape[1], sum(map(len, chains)), centred(chains)
+    precision = np.linalg.inv(np.cov(np.vstack(chains).T).reshape(p, p))
+
+    def variance(b):
+        means = [c[k * b : (k + 1) * b].mean(0) for c in chains for k in range(len(c) // b)]
+        return b * np.mean([y @ precision @ y for y in means]), len(means)
+
+    b = 1
+    while 2 * b <= min(draws ** (1 / 3) + 1e-9, draws / len(chains) / 4, draws / (8 * p)):
+        b *= 2
+    while sum(len(c) // (2 * b) for c in chains) >= 2 * p + 16:
+        longer, batches = variance(2 * b)
+        if 2 * abs(1 - variance(b)[0] / longer) <= max(batches**-0.5, p / (2 * batches)):
+            break
+        b *= 2
+    return b
+
+
+@pytest.mark.filterwarnings("ignore::arviz_mvdiag.MixingWarning")
+@pytest.mark.parametrize(
+    ("lengths", "p"), [([4096], 1), ([700, 513], 3), ([20] * 60, 2), ([500] * 2, 40), ([7] * 9, 9)]
+)
+def test_the_chosen_batch_size(rng, lengths, p):
+    for phi in (0, 0.3, 0.5, 0.6, 0.7, 0.8, 0.9, 0.99):
+        chains = [ar1(rng, [phi] * p, 1, length)[0] for length in lengths]
+        found = mv.asymptotic_cov(chains, method="bm", sample_dims=("chain", "draw"))
+        assert found.batch_size == plain_batch_size(chains)
+
+
+@pytest.mark.parametrize(("rule", "sizes"), [("sqrt", (31, 31)), ("cuberoot", (9, 10))])
+def test_named_batch_sizes(x, rule, sizes):
+    found = [mv.asymptotic_cov(x[:, :n], method="bm", batch_size=rule) for n in (999, 1000)]
+    assert tuple(cov.batch_size for cov in found) == sizes
+
+
+@pytest.mark.filterwarnings("ignore::arviz_mvdiag.MixingWarning")
+@pytest.mark.parametrize(("method", "batches"), [("bm", 3), ("obm", 2), ("corrected", 21)])
+def test_the_fewest_batches(rng, method, batches):
+    x = rng.standard_normal((1, 50 * batches, 2))
+    assert mv.ess(x, method=method, batch_size=50) > 0
+    with pytest.raises(mv.TooFewDrawsError) as error:
+        mv.ess(x[:, 1:], method=method, batch_size=50)
+    assert error.value.draws_needed == 50 * batches

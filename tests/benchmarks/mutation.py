@@ -2,31 +2,37 @@
 
 import argparse
 import ast
-import random
+import multiprocessing
+import os
 import shutil
-import subprocess
 import sys
 import tempfile
+from importlib import import_module
+from importlib.util import cache_from_source
 from pathlib import Path
+
+import pytest
 
 from tests.benchmarks.table import header, row
 
 ROOT = Path(__file__).parents[2]
-# The source, and the tests that speak for it.
+# The source, and the tests that speak for it, likeliest to fail first.
 PARTS = {
-    "estimators/corrected.py": ["test_estimator.py", "test_reports.py", "test_findings.py"],
-    "checks/*.py": [
-        *("test_checks.py", "test_check_lines.py"),
-        *("test_findings.py", "test_heavy_tails.py", "test_verdict.py"),
-    ],
+    "estimators": ["methods", "peers", "estimator", "reports"],
+    "checks": ["checks", "check_lines", "alignment", "heavy_tails", "findings"],
 }
 SWAPS = {ast.Add: ast.Sub, ast.Sub: ast.Add, ast.Mult: ast.Div, ast.Div: ast.Mult}
+# Numbers this small only guard against rounding or a division by zero, so twice them does as well.
+GUARD = 1e-6
+SECONDS = 120  # after which a mutant is taken to hang
 
 
 def is_mutable(node):
     if isinstance(node, ast.BinOp):
         return type(node.op) in SWAPS
-    return isinstance(node, ast.Constant) and type(node.value) in (int, float) and node.value != 0
+    return (
+        isinstance(node, ast.Constant) and type(node.value) in (int, float) and node.value > GUARD
+    )
 
 
 def mutated(source, at):
@@ -37,35 +43,56 @@ def mutated(source, at):
         node.op = SWAPS[type(node.op)]()
     else:
         node.value *= 2
-    return ast.unparse(tree), f"{node.lineno}: {ast.unparse(node)}"
+    return ast.unparse(tree), f"{node.lineno}:{node.col_offset} {ast.unparse(node)}"
 
 
-def survivors(copy, pattern, tests, count):
-    sites = [
-        (path, at)
-        for path in sorted((copy / "arviz_mvdiag").glob(pattern))
-        for at, node in enumerate(ast.walk(ast.parse(path.read_text())))
-        if is_mutable(node)
-    ]
-    command = [sys.executable, "-B", "-m", "pytest", "-xq", *(f"tests/{name}" for name in tests)]
-    subprocess.run(command, cwd=copy, capture_output=True, check=True)
-    for path, at in random.Random(0).sample(sites, count):
-        source = path.read_text()
-        changed, place = mutated(source, at)
-        path.write_text(changed)
-        if subprocess.run(command, cwd=copy, capture_output=True).returncode == 0:
-            yield f"{path.name}:{place}"
-        path.write_text(source)
+def run_tests(copy, names):
+    os.chdir(copy)
+    for name in [name for name in sys.modules if name.partition(".")[0] == "tests"]:
+        del sys.modules[name]
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    os._exit(any(pytest.main(["-xq", "--tb=no", f"tests/test_{name}.py"]) for name in names))
+
+
+def passes(copy, names):
+    """In a fork, which has the libraries loaded already."""
+    child = multiprocessing.get_context("fork").Process(target=run_tests, args=(copy, names))
+    child.start()
+    child.join(SECONDS)
+    child.kill()
+    return child.exitcode == 0
+
+
+def rewrite(path, source):
+    """Python would take a file of the same size and second for the one that it compiled."""
+    path.write_text(source)
+    Path(cache_from_source(path)).unlink(missing_ok=True)
+
+
+def outcomes(copy, path, tests):
+    source = path.read_text()
+    for at, node in enumerate(ast.walk(ast.parse(source))):
+        if is_mutable(node):
+            changed, place = mutated(source, at)
+            rewrite(path, changed)
+            yield place, passes(copy, tests)
+    rewrite(path, source)
 
 
 if __name__ == "__main__":
+    for library in ("arviz", "dask.array", "hypothesis.strategies", "scipy.stats", "scipy.signal"):
+        import_module(library)
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--mutants", type=int, default=80, help="of each part, chosen at random")
-    count = parser.parse_args().mutants
+    parser.add_argument("files", nargs="*", default=[f"{part}/*.py" for part in PARTS])
     header("Mutants", "Source", "Caught", "Survivors")
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, "copy")
         shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".*", "__pycache__", "docs"))
-        for pattern, tests in PARTS.items():
-            alive = list(survivors(copy, pattern, tests, count))
-            row(pattern, f"{count - len(alive)} of {count}", "; ".join(alive))
+        for pattern in parser.parse_args().files:
+            tests = PARTS[Path(pattern).parts[0]]
+            assert passes(copy, tests)
+            for path in sorted((copy / "arviz_mvdiag").glob(pattern)):
+                if found := list(outcomes(copy, path, tests)):
+                    alive = [place for place, survived in found if survived]
+                    row(path.name, f"{len(found) - len(alive)} of {len(found)}", "; ".join(alive))
