@@ -23,7 +23,8 @@ def plain_score(means, tested):
     variance, third = cosines.var(), triples / len(pairs) / (len(places) - 2)
     law = stats.chi2(np.clip(variance**3 / max(third, 1e-9) ** 2, 1, 1 / variance))
     each_chain = np.eye(chains)[..., None] * np.ones(count)
-    contrasts = [np.tile(np.arange(count), (chains, 1)), *(each_chain if chains > 1 else [])]
+    trends = [np.tile(w, (chains, 1)) for w in (np.arange(count), *np.eye(count)[[0, -1]])]
+    contrasts = [*trends, *(each_chain if chains > 1 else [])]
 
     def z(w):
         products = np.array([w[a] * w[b] for a, b in pairs])
@@ -67,7 +68,7 @@ def test_stretches_cover_the_long_chains():
 
 @pytest.mark.parametrize(
     ("chains", "draws", "p", "tested"),
-    [(16, 4, 32, True), (17, 99, 32, False), (4, 3, 32, False), (4, 99, 31, False)],
+    [(16, 4, 32, True), (4, 3, 32, False), (4, 99, 31, False)],
 )
 def test_what_it_needs(chains, draws, p, tested):
     assert is_worth_testing(Sample(np.empty(0), np.full(chains, draws)), p) == tested
@@ -87,3 +88,20 @@ def test_an_offset_spread_over_all_blocks(rng):
     assert mv.stopping_rule(x, eps=0.1)
     (finding,) = mv.stopping_rule(x + 0.02 * FIRST[::-1, None], eps=0.1).findings
     assert "chain 3 lies furthest" in finding.message
+
+
+@pytest.mark.parametrize(("chains", "draws"), [(4, 1000), (32, 200), (100, 80)])
+def test_warm_up_in_a_hidden_direction(rng, chains, draws):
+    x = sound(rng, draws, 450, chains)
+    options = {"eps": 0.1, "sample_dims": ("chain", "draw")}
+    assert mv.stopping_rule(hidden(x, rng), **options)
+    x[..., 0] += 8 * np.exp(-30 * np.arange(draws) / draws)
+    verdict = mv.stopping_rule(hidden(x, rng), **options)
+    assert "drift" in {finding.kind for finding in verdict.findings}
+
+
+@pytest.mark.parametrize("chains", [64, 65])
+def test_up_to_64_chains_are_tested_one_by_one(rng, chains):
+    means = rng.standard_normal((chains, 4, 100))
+    means[40] += 2
+    assert [fault.facts for fault, _ in aligned(means, 1)] == [{"chains": [40]}] * (chains == 64)

@@ -177,7 +177,7 @@ def chains_worth(size, apart, length=8000):
     [(101, 6.1, True), (99, 6.1, False), (999, 5.9, False), (1001, 5.9, True)],
 )
 def test_chains_have_settled_after_100_draws_apart_or_1000_overlapping(size, apart, settled):
-    sample = sample_of(chains_worth(size, apart))
+    sample = sample_of(3 * chains_worth(size, apart))
     assert agreement._have_settled(sample, np.array([0])) == [settled]
 
 
@@ -219,3 +219,24 @@ def test_among_very_many_series_a_few_long_batches_are_not_trusted(rng):
     assert many > few
     slow = sample_of(ar1(rng, [0.97] * 20, 4, 1000), 100_000)
     assert (slow.effective_sizes.min(axis=0) < 400).all()
+
+
+@pytest.mark.parametrize(
+    ("apart", "drift", "growth"), [(2.1, 0.9, None), (1.9, 0.9, 2), (2.1, 1.1, 2)]
+)
+def test_giving_up_takes_twice_the_critical_value_and_no_drift(monkeypatch, apart, drift, growth):
+    tests = agreement._Tests(*np.array([[apart, 0], [0, 0], [1, 1], [drift, 0]]))
+    monkeypatch.setattr(agreement, "_tests", lambda sample: tests)
+    assert growths(agreement.disagreements(sample_of(chains_worth(500, 7)))) == {(0,): growth}
+
+
+@pytest.mark.parametrize(("short", "settled"), [(3999, True), (4000, False)])
+def test_a_chain_of_half_the_length_must_have_settled_too(short, settled):
+    x = np.vstack([3 * chains_worth(500, 7), 30 * np.linspace(0, 1, 8000)[None, :, None]])
+    assert agreement._have_settled(Sample(x, np.array([8000, 8000, short])), [0]) == [settled]
+
+
+@pytest.mark.parametrize("length", [15, 16])
+def test_settling_takes_two_draws_a_stretch(length):
+    x = ((-1.0) ** np.arange(length) + np.array([[0], [9]]))[..., None]
+    assert agreement._have_settled(sample_of(x), [0]) == [length == 16]

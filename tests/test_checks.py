@@ -6,7 +6,7 @@ from scipy import stats
 
 from arviz_mvdiag.checks import agreement, sampler
 from arviz_mvdiag.checks.directions import Halves, misshapen, wandering
-from arviz_mvdiag.checks.excursions import excursions
+from arviz_mvdiag.checks.excursions import FarVisits, excursions, far_starts, far_visits
 from arviz_mvdiag.checks.glance import may_disagree
 from arviz_mvdiag.checks.sample import LEVEL_VARIANCE, SPREAD_VARIANCE, Sample
 from arviz_mvdiag.checks.tails import Tails
@@ -174,13 +174,14 @@ def test_the_score_of_an_excursion(rng, law, visits):
     x = law.rvs((4, 1000, 1), random_state=rng)
     x[1, 100 : 100 + 3 * visits : 3] += 1e9
     sample, errors = Sample(x, np.full(4, 1000), stride=2, tested=7), np.r_[np.ones(99), 6][None]
-    (fault,) = excursions(Tails.of(sample), np.array([[x.min()], [x.max()]]), errors[..., None])
+    far = far_visits(Tails.of(sample), np.array([[x.min()], [x.max()]]), errors[..., None])
     logs = np.log(np.sort(np.abs(x - sample.median), axis=None)[::-1][:81])
     gaps = np.arange(1, 81) * (logs[:-1] - logs[1:])
     time = max(4000 / sample.effective_sizes[1:].min(), 1)
     ratio = gaps[visits - 1] / max(gaps[visits : visits + 40].mean(), 0.1) / time
     limit = stats.lomax(40, scale=40).isf(0.001 / (7 * 40 * 2))
-    assert fault.severity == pytest.approx(ratio / limit)
+    assert far.score == pytest.approx([ratio / limit])
+    assert list(np.flatnonzero(far.parts)) == [6, 7][: 1 + (visits > 1)]
 
 
 @pytest.mark.parametrize(
@@ -193,8 +194,8 @@ def test_an_excursion_has_few_visits_that_carry_the_error_bar(
     x = rng.standard_normal((4, 1000, 1))
     x[1, 100 : 100 + 3 * visits : 3] += 100
     errors = np.sqrt(np.r_[np.ones(batches), square])[None]
-    faults = excursions(Tails.of(sample_of(x)), np.array([[x.min()], [x.max()]]), errors[..., None])
-    assert len(list(faults)) == refused
+    far = far_visits(Tails.of(sample_of(x)), np.array([[x.min()], [x.max()]]), errors[..., None])
+    assert (far.score > 1) == refused
 
 
 @pytest.mark.parametrize(("end", "refused"), [(999, False), (1000, True)])
@@ -202,7 +203,14 @@ def test_an_excursion_in_which_a_chain_ends_always_matters(rng, end, refused):
     x = rng.standard_normal((4, 1000, 1))
     x[1, end - 3 : end] += 100
     extremes, batches = np.array([[x.min()], [x.max()]]), np.ones((1, 100, 1))
-    assert len(list(excursions(Tails.of(sample_of(x)), extremes, batches))) == refused
+    assert (far_visits(Tails.of(sample_of(x)), extremes, batches).score > 1) == refused
+
+
+@pytest.mark.parametrize(("parts", "refused"), [(19, [(0,), (2,)]), (20, [(2,)])])
+def test_excursions_are_pooled_if_their_family_makes_them_at_twenty_times(parts, refused):
+    when = np.arange(64)[:, None] < [3, parts, 3, 3]
+    faults = excursions(FarVisits(np.array([1.1, 0, 1.1, 0.9]), when), np.array([0, 0, 1, 1]))
+    assert [fault.columns for fault in faults] == refused
 
 
 @pytest.mark.parametrize("starts", [[3, 3.3, -2.8, 3.1], [12, 0, 0.5, 1]])
@@ -211,11 +219,11 @@ def test_the_score_of_far_starts(rng, law, starts):
     x = law.rvs((4, 1000, 1), random_state=rng)
     x[:, 0, 0] = starts
     x[0, 1:32, 0] = starts[0] * 0.95 ** np.arange(1, 32)
-    sample, extremes = sample_of(x, tested=7), np.array([[x.min()], [x.max()]])
+    sample = sample_of(x, tested=7)
 
     def faults(*firsts):
         batches = np.c_[list(firsts), np.ones((4, 100))][..., None]
-        return list(excursions(Tails.of(sample), extremes, batches))
+        return list(far_starts(Tails.of(sample), batches))
 
     distances = np.abs(x[..., 0] - sample.median)
     logs = np.log(np.sort(distances[:, 32:], axis=None)[::-1][:21])
@@ -230,3 +238,53 @@ def test_the_score_of_far_starts(rng, law, starts):
     assert faults(*[2.6] * 4)[0].severity == pytest.approx(np.log(chance) / np.log(0.001 / 7))
     assert faults(5.1, -5.1, 5.1, -5.1)
     assert not faults(*[2.4] * 4)
+
+
+def test_a_ramp_and_overlapping_windows_are_the_shapes():
+    shapes = agreement._shapes(5).T
+    np.testing.assert_allclose(shapes[0], np.arange(5) / 5)
+    windows = {(int(shape.argmax()), int(shape.sum())) for shape in shapes[8:]}
+    assert windows == {(0, 1), (0, 2), (1, 2), (2, 2), (3, 2), (0, 4), (2, 3)}
+    assert agreement._shapes(2).shape == (2, 8)
+
+
+@pytest.mark.parametrize("phi", [0.5, 0.999])
+@pytest.mark.parametrize(("chains", "count"), [(3, 12), (2, 3), (1, 1)])
+def test_the_noise_of_short_or_stuck_chains(rng, phi, chains, count):
+    y = ar1(rng, [phi], chains, count)[..., 0]
+    r = (y[:, 1:] * y[:, :-1]).sum() / (y**2).sum()
+    r = np.clip(r + (1 + 3 * r) / count, 0, 0.9999)
+    time = min((1 + r) / (1 - r), max(count / 2, 1))
+    noise = (y**2).mean() * time / max(1 - time / count, 0.5)
+    dof = max((y.size - chains - 1) / (1 + 2 * time), 1)
+    np.testing.assert_allclose(agreement._long_run_variance(y[None], y.size), [[noise], [dof]])
+
+
+def test_the_furthest_chain_is_so_for_its_length(rng):
+    x = rng.standard_normal((4, 2000, 1)) + np.array([0, 0.6, -1, 0])[:, None, None]
+    assert agreement._tests(Sample(x, np.array([2000, 2000, 200, 2000]))).chain[0] == 1
+    assert agreement._tests(Sample(x, np.array([2000, 2000, 1900, 2000]))).chain[0] == 2
+
+
+@pytest.mark.parametrize("chains", [127, 128])
+def test_many_chains_measure_the_noise_of_a_common_change(rng, chains):
+    x = ar1(rng, [0.5], chains, 16)
+    x[:, 6:8] += 1
+    level = grades(x[..., 0])[0]
+    y, window = level - level.mean(axis=1, keepdims=True), np.isin(np.arange(16), (6, 7)) - 1 / 8
+    totals, size = y @ window, window @ window
+    noise, dof = agreement._long_run_variance((y - totals.mean() / size * window)[None], y.size)
+    measured = totals.var() / size if chains == 128 else noise
+    chance = 0.001 / (chains + 1) / agreement._shapes(16).shape[1] / 2
+    normal = stats.t.isf(chance, dof) * np.sqrt(np.maximum(measured, 0.8) * size * chains)
+    expected = totals.sum() / (normal - 2 / 3 * np.log(chance) * noise / level.var())
+    assert agreement._tests(sample_of(x)).drift[:1] == pytest.approx(expected)
+
+
+def test_a_trend_in_one_of_many_chains_is_not_broad(rng, monkeypatch):
+    counts = []
+    monkeypatch.setattr(agreement, "stdtrit", lambda dof, chance: counts.append(chance) or -dof)
+    for chains in (4, 8, 32):
+        agreement._tests(sample_of(rng.standard_normal((chains, 1024, 1))))
+    # Of one chain in eight, the ramp and the outermost steps are too slight.
+    np.testing.assert_allclose(0.001 / np.array(counts[2::3]), [8 + 4 * 8, 8 + 8 * 5, 8])

@@ -237,3 +237,13 @@ def test_a_frozen_element_of_a_metropolis_vector_is_not_a_constant(rng):
 def test_most_subtle_trends_are_refused_in_a_run_of_the_default_length(rng, name, backwards):
     runs = (FAULTS[name](rng, 1000, 5)[:, ::backwards] for _ in range(60))
     assert np.mean([mv.stopping_rule(x, eps=0.15).stop for x in runs]) < 0.25
+
+
+def test_the_fitted_values_of_a_mixture_make_no_excursions(rng):
+    flips = rng.random((*SHAPE, 100)) < np.geomspace(1e-5, 0.01, 100)
+    fitted = rng.standard_normal((*SHAPE, 100)) + 50 * flips
+    assert mv.stopping_rule({"fitted": fitted}, eps=0.1)
+    fitted = rng.standard_normal((*SHAPE, 100))
+    fitted[1, 700:704] += 50
+    kinds = {finding.kind for finding in mv.stopping_rule({"fitted": fitted}).findings}
+    assert "excursion" in kinds

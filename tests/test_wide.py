@@ -63,6 +63,9 @@ def test_a_slow_factor_spread_thinly_over_all_columns_is_refused(rng):
     [
         lambda x: np.dstack([2 * x + 1, x.cumsum(axis=2)]),
         lambda x: x[..., np.arange(4000) % 700] - x[..., :1],
+        lambda x: x.cumsum(axis=2)[..., ::3],
+        lambda x: x.mean(axis=2),
+        lambda x: x.cumsum(axis=2),
     ],
 )
 def test_linear_deterministics_change_nothing(states, linear):
@@ -117,6 +120,18 @@ def test_tables_cover_every_column(states):
     assert len(mv.simultaneous_intervals(x)) == 1800
     np.testing.assert_allclose(mv.report(da.from_array(x, (4, 200, 250))), mv.report(x))
     assert mv.summary(x).loc["joint", "note"] == "6 blocks"
+
+
+def test_a_stuck_chain_makes_no_column_redundant(states):
+    x = states[..., :700].copy()
+    x[0] = x[0, 0]
+    assert mv.stopping_rule(x).p == 700
+
+
+def test_copies_are_set_aside_where_the_draws_are_too_few_for_one_block(states):
+    x = states[:, :150, :300]
+    verdict = mv.stopping_rule({"x": x, "twice": 2 * x[..., :200]})
+    assert (verdict.p, verdict.ess) == (300, pytest.approx(mv.ess(x)))
 
 
 def test_a_bad_value_is_located(states):

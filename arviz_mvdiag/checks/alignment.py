@@ -17,6 +17,10 @@ from arviz_mvdiag.checks.sample import Sample
 
 # In all chains, and in each at least. Neighbouring ones are correlated, so are not compared.
 _STRETCHES, _FEWEST_STRETCHES = 64, 4
+# More chains than this have stretches too short to be independent. They are tested only for trends.
+_MOST_CHAINS = 64
+# A ramp, the first stretch and the last, in all chains at once.
+_TRENDS = 3
 # With fewer dimensions the direction is found well enough, and tested as a series.
 _FEWEST_DIMENSIONS = 32
 
@@ -25,25 +29,26 @@ def stretch_means(sample: Sample) -> NDArray:
     """The (long chain, stretch, column) means."""
     long = sample.long_chains
     draws = sample.lengths[long].min()
-    length = -(-draws // max(1, _STRETCHES // len(long)))
+    length = -(-draws // max(_FEWEST_STRETCHES, _STRETCHES // len(long)))
     values = sample.values[:, : draws - draws % length]
     values = values.reshape(len(values), -1, length, values.shape[2])
     return (np.full(length, 1 / length, values.dtype) @ values)[long]
 
 
 def is_worth_testing(sample: Sample, dimensions: int) -> bool:
-    """Whether there are many `dimensions`, and few enough chains to cut each into stretches."""
-    long = sample.long_chains
-    stretches = min(_STRETCHES // len(long), sample.lengths[long].min())
-    return dimensions >= _FEWEST_DIMENSIONS and stretches >= _FEWEST_STRETCHES
+    """Whether there are many `dimensions`, and draws enough to cut each chain into stretches."""
+    draws = sample.lengths[sample.long_chains].min()
+    return dimensions >= _FEWEST_DIMENSIONS and draws >= _FEWEST_STRETCHES
 
 
 def aligned(means: NDArray, tested: int) -> Iterator[tuple[Fault, NDArray]]:
     """The clearest fault in (chain, stretch, dimension) `means`, with its direction."""
+    if pooled := len(means) > _MOST_CHAINS:
+        means = np.array([part.mean(axis=0) for part in np.array_split(means, _MOST_CHAINS)])
     rows = means.reshape(-1, means.shape[2])
     rows = rows - rows.mean(axis=0)
     units = rows / (np.sqrt(np.vecdot(rows, rows))[:, None] + 1e-30)
-    contrasts, apart = _design(*means.shape[:2])
+    contrasts, apart = _design(*means.shape[:2], len(means) > 1 and not pooled)
     cosines = (units @ units.T).astype(float)
     cosines = (cosines - cosines[apart].mean()) * apart
     variance = (cosines**2).sum() / apart.sum()
@@ -57,15 +62,17 @@ def aligned(means: NDArray, tested: int) -> Iterator[tuple[Fault, NDArray]]:
     dof = variance**3 / np.clip(third, variance**2, variance**1.5) ** 2
     critical = (chdtri(dof, FALSE_ALARMS / tested / len(z)) - dof) / np.sqrt(2 * dof)
     if (score := z.max() / critical) > 1:
-        at = int(z.argmax())
-        kind, facts = ("chains_disagree", {"chains": [at - 1]}) if at else ("drift", {})
-        yield Fault(kind, DOUBLE, (0,), score, facts), contrasts[at] @ units
+        chain = int(z.argmax()) - _TRENDS
+        kind, facts = ("drift", {}) if chain < 0 else ("chains_disagree", {"chains": [chain]})
+        yield Fault(kind, DOUBLE, (0,), score, facts), contrasts[z.argmax()] @ units
 
 
 @lru_cache(32)
-def _design(chains: int, count: int) -> tuple[NDArray, NDArray]:
-    """Contrasts of the stretches: a ramp, then each chain; and which pairs are not neighbours."""
+def _design(chains: int, count: int, each: bool) -> tuple[NDArray, NDArray]:
+    """Contrasts for the trends and for `each` chain; and which stretches are not neighbours."""
     chain, stretch = np.divmod(np.arange(chains * count), count)
-    contrasts = np.vstack([stretch, chain == np.arange(chains * (chains > 1))[:, None]])
+    contrasts = np.vstack(
+        [stretch, stretch == 0, stretch == count - 1, chain == np.arange(chains * each)[:, None]]
+    )
     apart = (chain != chain[:, None]) | (np.abs(stretch - stretch[:, None]) > 1)
     return contrasts - contrasts.mean(axis=1, keepdims=True), apart

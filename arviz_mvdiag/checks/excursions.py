@@ -6,6 +6,7 @@ such gaps, their ratio exceeds x with chance (1 + x / m)^-m.
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,51 +24,85 @@ _MATERIAL = 1 / 4
 _OUTLYING = 35
 # Hill's estimate for a normal law at that depth. Anything less comes from ties or a bound.
 _LIGHTEST = 0.1
+# Visits are timed to one of so many parts of a chain. Enough visits then span a third of the run.
+PARTS = 64
 
 
-def excursions(tails: Tails, extremes: NDArray, batches: NDArray) -> Iterator[Fault]:
-    """Given the (2, series) `extremes` and (chain, batch, series) centred sums of all the draws."""
-    sample, most = tails.sample, max(int(_SHARE * tails.sample.size), FEWEST)
-    if tails.logs.shape[1] <= 2 * most:
-        return
-    times = np.maximum(sample.size / sample.effective_sizes[1:].min(axis=0), 1)
-    scores = _far_visits(tails, extremes, batches, times, most)
-    firsts, later = batches[:, 0], np.einsum("ckp,ckp->p", batches[:, 1:], batches[:, 1:])
-    # Chains that start on one side bias the mean, and those on both sides widen its error.
-    added = np.maximum(firsts.sum(axis=0) ** 2, (firsts**2).sum(axis=0))
-    for at in np.flatnonzero(added > _MATERIAL * later).tolist():
-        chance = _chance_of_starts(tails.distances(at), times[at]) + 1e-300
-        scores[at] = max(scores[at], np.log(chance) / np.log(FALSE_ALARMS / sample.tested))
-    for at in np.flatnonzero((scores > 1) & (tails.away > 4 * most)).tolist():
-        yield Fault("excursion", DOUBLE, (at,), scores[at])
+class FarVisits(NamedTuple):
+    """For each series: a score that fails over 1, and the `parts` of the run with such visits."""
+
+    score: NDArray
+    parts: NDArray  # (part, series), whichever the chain
 
 
-def _far_visits(
-    tails: Tails, extremes: NDArray, batches: NDArray, times: NDArray, most: int
-) -> NDArray:
-    """Scores for a gap among the `most` furthest draws, beyond which few visits lie.
+def far_visits(tails: Tails, extremes: NDArray, batches: NDArray) -> FarVisits:
+    """A gap among the furthest draws, beyond which few visits lie, and they matter.
 
-    Here j counts effective draws. Thinning may have missed the furthest, which `extremes` has.
+    Here j counts effective draws. `extremes` are (2, series), and `batches` the (chain, batch,
+    series) centred sums, both of all the draws: thinning may have missed the furthest.
     """
-    sample = tails.sample
+    sample, most = tails.sample, _most(tails)
+    parts = np.zeros((PARTS, len(tails.logs)), bool)
+    if not (testable := _is_testable(tails)).any():
+        return FarVisits(np.zeros(len(testable)), parts)
     furthest = np.log(np.abs(extremes - sample.median).max(axis=0) + 1e-300)
     logs = np.column_stack([furthest, tails.logs[:, 1 : 2 * most + 1]])
     gaps = _gaps(logs)
     widest = gaps[:, :most].argmax(axis=1)
     below = gaps[np.arange(len(gaps))[:, None], widest[:, None] + 1 + np.arange(most)]
-    ratios = gaps[:, :most].max(axis=1) / np.maximum(below.mean(axis=1), _LIGHTEST) / times
+    ratios = gaps[:, :most].max(axis=1) / np.maximum(below.mean(axis=1), _LIGHTEST) / _times(tails)
     chance = FALSE_ALARMS / (sample.tested * most * sample.stride)
-    scores = ratios / (most * np.expm1(-np.log(chance) / most))
+    scores = testable * ratios / (most * np.expm1(-np.log(chance) / most))
     for at in np.flatnonzero(scores > 1).tolist():
         squares = batches[..., at].astype(float) ** 2
         outlying = squares[squares > _OUTLYING * np.median(squares[squares > 0])]
         beyond = tails.distances(at) > np.exp(logs[at, widest[at] : widest[at] + 2].mean())
-        visits = np.count_nonzero(np.diff(beyond.astype(int), prepend=0) == 1)
+        arrivals = np.nonzero(np.diff(beyond.astype(int), prepend=0) == 1)[1]
+        parts[arrivals * PARTS // beyond.shape[1], at] = True
         # A chain that ends out there might have stayed for any length of time.
         unfinished = beyond[np.arange(len(beyond)), sample.lengths - 1].any()
         matters = unfinished or outlying.sum() > _MATERIAL * squares.sum()
-        scores[at] *= matters and visits < MIN_VISITS
-    return scores
+        scores[at] *= matters and len(arrivals) < MIN_VISITS
+    return FarVisits(scores, parts)
+
+
+def excursions(visits: FarVisits, families: NDArray) -> Iterator[Fault]:
+    """Series whose far `visits` fail, unless their family makes such visits all through the run.
+
+    The fitted values of a mixture follow its latent indicators, of which some element is rare at
+    any length of run. Warm-up and a barely found mode come at a few times, whichever the element.
+    """
+    failed = visits.score > 1
+    for family in np.unique(families[failed]):
+        if visits.parts[:, families == family].any(axis=1).sum() < MIN_VISITS:
+            for at in np.flatnonzero(failed & (families == family)).tolist():
+                yield Fault("excursion", DOUBLE, (at,), visits.score[at])
+
+
+def far_starts(tails: Tails, batches: NDArray) -> Iterator[Fault]:
+    """Series whose chains start far out, in first `batches` that matter."""
+    firsts, later = batches[:, 0], np.einsum("ckp,ckp->p", batches[:, 1:], batches[:, 1:])
+    # Chains that start on one side bias the mean, and those on both sides widen its error.
+    added = np.maximum(firsts.sum(axis=0) ** 2, (firsts**2).sum(axis=0))
+    for at in np.flatnonzero((added > _MATERIAL * later) & _is_testable(tails)).tolist():
+        chance = _chance_of_starts(tails.distances(at), _times(tails)[at]) + 1e-300
+        if (score := np.log(chance) / np.log(FALSE_ALARMS / tails.sample.tested)) > 1:
+            yield Fault("excursion", DOUBLE, (at,), score)
+
+
+def _most(tails: Tails) -> int:
+    """The most draws in an excursion."""
+    return max(int(_SHARE * tails.sample.size), FEWEST)
+
+
+def _is_testable(tails: Tails) -> NDArray:
+    """Whether each series has a tail beneath so many draws, to compare them with."""
+    return (tails.away > 4 * _most(tails)) & (tails.logs.shape[1] > 2 * _most(tails))
+
+
+def _times(tails: Tails) -> NDArray:
+    """The correlation time of each series' slower tail."""
+    return np.maximum(tails.sample.size / tails.sample.effective_sizes[1:].min(axis=0), 1)
 
 
 def _chance_of_starts(distances: NDArray, time: float) -> float:

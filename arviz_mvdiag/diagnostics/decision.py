@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from arviz_mvdiag.checks import sampler, slowness
+from arviz_mvdiag.checks.excursions import FarVisits, excursions
 from arviz_mvdiag.checks.fault import Fault
 from arviz_mvdiag.checks.rarity import rare_events
 from arviz_mvdiag.diagnostics.efficiency import rhat_from_time
@@ -173,6 +174,7 @@ class Decision:
             yield from part.faults + part.thin_faults
         yield from faults_of([each for part in examined for each in part.suspects], floor)
         yield from self._rare_events()
+        yield from excursions(FarVisits(mixing.far_score, mixing.far_parts), trace.families)
         bulk = np.minimum(self.own_ess, mixing.graded_ess)
         yield from slowness.slow_columns(bulk, mixing.tail_ess, floor, len(trace.series_lengths))
         yield from slowness.hidden_correlation(mixing.unseen)
@@ -183,6 +185,7 @@ class Decision:
             counts = trace.series_lengths // examined[0].batch_size
             # A column that is faulty by itself would taint every direction.
             batches, faulty = self._errors.batches, bulk < slowness.DIRECTION_SHARE * floor
+            faulty |= mixing.far_score > 1
             faulty[[fault.columns[0] for part in examined for fault in part.faults]] = True
             yield from faults_across_blocks(
                 batches * ~faulty if faulty.any() else batches, counts, floor

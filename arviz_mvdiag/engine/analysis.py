@@ -19,12 +19,8 @@ from arviz_mvdiag.engine.guards import (
     readable,
     too_many_dimensions,
 )
-from arviz_mvdiag.engine.partition import (
-    EXACT_DIMENSIONS,
-    MAX_DIMENSIONS,
-    in_blocks,
-    partition,
-)
+from arviz_mvdiag.engine.partition import EXACT_DIMENSIONS, in_blocks, partition
+from arviz_mvdiag.engine.redundancy import MAX_DIMENSIONS
 from arviz_mvdiag.estimators.estimate import Estimate
 from arviz_mvdiag.estimators.methods import Estimator
 from arviz_mvdiag.moments.accumulator import SAMPLE_SIZE, Accumulator, Moments, Plan

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from arviz_mvdiag.checks.agreement import disagreements
 from arviz_mvdiag.checks.copies import copied_chains
-from arviz_mvdiag.checks.excursions import excursions
+from arviz_mvdiag.checks.excursions import PARTS, far_starts, far_visits
 from arviz_mvdiag.checks.fault import Fault
 from arviz_mvdiag.checks.glance import may_disagree
 from arviz_mvdiag.checks.rarity import count_visits
@@ -36,6 +36,8 @@ class ColumnMixing(NamedTuple):
     heavy: NDArray
     visits: NDArray
     unseen: NDArray  # NaN unless it is kept
+    far_score: NDArray
+    far_parts: NDArray
 
 
 class Examination(NamedTuple):
@@ -54,28 +56,30 @@ class Examination(NamedTuple):
 def examine(group: ColumnGroup, floor: float) -> Examination:
     """For columns that each need an ESS of `floor`."""
     faults, width = list[Fault](), len(group.columns)
-    mixing = ColumnMixing(
-        *(np.full(width, fill) for fill in (np.inf, np.inf, False, np.nan, np.nan))
-    )
+    figures = (np.full(width, fill) for fill in (np.inf, np.inf, False, np.nan, np.nan, 0.0))
+    mixing = ColumnMixing._make([*figures, np.zeros((PARTS, width), bool)])
     sums = flattened(group.moments.sums)
     for columns, sample in _samples(group):
         tails, extremes = Tails.of(sample), group.moments.extremes[:, columns]
-        far = excursions(tails, extremes, group.errors.batches[..., columns])
+        batches = group.errors.batches[..., columns]
+        far = far_visits(tails, extremes, batches)
         visits = count_visits(sample, np.ptp(extremes, axis=0), sums[:, columns], sums[:, -1])
         # A column that moves only by rounding has no tails or events of its own.
         real = group.varies[columns]
         found = [*_chain_faults(sample), *copied_chains(sample)]
-        found += [fault for fault in far if real[fault.columns]]
+        found += [fault for fault in far_starts(tails, batches) if real[fault.columns]]
         faults += _placed(found, group.columns[columns])
         mixing.graded_ess[columns] = sample.effective_sizes[0]
         mixing.tail_ess[columns] = sample.effective_sizes[1:].min(axis=0)
         mixing.heavy[columns] = _heavy(group, columns, tails)
         mixing.visits[columns[real]] = visits[real]
+        mixing.far_score[columns], mixing.far_parts[:, columns] = far.score * real, far.parts & real
     blocks = []
     for basis, estimate in zip(group.blocks, group.estimates, strict=True):
         mixing.unseen[basis.kept] = group.spread_out(group.times.unseen, 0)[basis.kept]
         blocks.append(judged_dimensions(group, basis, estimate, mixing.heavy, mixing.graded_ess))
     explained = _named_by(faults, group.columns) | (mixing.graded_ess < DIRECTION_SHARE * floor)
+    explained |= mixing.far_score > 1
     batch_size, (thin, suspects) = group.moments.plan.batch_size, combinations(group, explained)
     return Examination(
         group.columns, batch_size, group.errors, mixing, faults, thin, suspects, blocks

@@ -17,6 +17,7 @@ from arviz_mvdiag.moments.accumulator import Moments
 from arviz_mvdiag.moments.basis import Basis
 from arviz_mvdiag.moments.frames import Separately
 from arviz_mvdiag.moments.rounding import varies
+from arviz_mvdiag.moments.sketch import SPARE_ROWS
 
 # Where the draws cannot support all the columns at once, each block has this many a dimension:
 # enough for batches of two.
@@ -89,7 +90,9 @@ class ColumnGroup:
         if self.exact or pairs >= fewest_pairs(whole.p, first=True):
             return [whole]
         size = max(1, (pairs - fewest_pairs(0)) // _DRAWS_PER_DIMENSION)
-        return [self.basis_of(part) for part in np.array_split(varying, -(-len(varying) // size))]
+        # With hardly more draws than dimensions, columns look redundant by chance.
+        kept = whole.kept if whole.p < pairs - SPARE_ROWS else varying
+        return [self.basis_of(part) for part in np.array_split(kept, -(-len(kept) // size))]
 
     def basis_of(self, columns: NDArray) -> Basis:
         """Of some columns that vary."""

@@ -23,6 +23,8 @@ from arviz_mvdiag.moments.rounding import COARSEST, DIGIT_DRAWS, rounding_varian
 
 # With this many more batches than dimensions, no independent column looks explained by chance.
 SPARE_ROWS = 64
+# A stuck chain's batches are all alike, so each row adds up batches from distant parts of the run.
+_BATCHES_PER_ROW = 3
 # Columns are taken in a few hundred at a time, which keeps each factorisation small.
 _AT_ONCE = 256
 # Random directions outside the span cheaply measure what is left of a column, to a factor of 4.
@@ -56,17 +58,19 @@ def sketch(
     Sketches are (batch, column), centred and of length 1, with room for so many `dimensions`.
     Rounding is a share of the variance.
     """
-    trace, scaling = trace.take(columns), scaling.take(columns)
-    size = max(1, min(trace.size // (dimensions + SPARE_ROWS), int(trace.lengths.max())))
+    ascending, given = np.unique(columns, return_inverse=True)
+    trace, scaling = trace.take(ascending), scaling.take(ascending)
+    size = trace.size // (_BATCHES_PER_ROW * (dimensions + SPARE_ROWS))
+    size = max(1, min(size, int(trace.lengths.max())))
     rows = partial(_Rows.of, size=size, stride=max(1, trace.size // DIGIT_DRAWS))
     sums, extremes, sample = computed(trace, [partial(scan, trace, scaling, rows, _joined)])[0]
     varying, sums = varies(extremes, scaling), _folded(sums, dimensions + SPARE_ROWS)
-    chosen = np.flatnonzero(varying)
+    chosen = given[varying[given]]
     centred = sums[:, chosen] - sums[:, -1:] * (sums.sum(axis=0)[chosen] / trace.size)
     squares = np.einsum("kp,kp->p", centred, centred) + np.finfo(float).tiny
     variance = squares / trace.size
     rounding = rounding_variance(variance, sample[:, chosen], scaling.take(chosen)) / variance
-    return varying, centred / np.sqrt(squares), rounding
+    return varying[given], centred / np.sqrt(squares), rounding
 
 
 def _folded(rows: NDArray, count: int) -> NDArray:
