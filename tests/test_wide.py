@@ -6,6 +6,8 @@ import tracemalloc
 import dask.array as da
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import stats
 from scipy.special import expit
 
@@ -73,6 +75,14 @@ def test_linear_deterministics_change_nothing(states, linear):
     verdict = mv.stopping_rule({"fitted": linear(free["x"])} | free, eps=0.1)
     assert (verdict.stop, verdict.p) == (True, 700)
     assert verdict.ess == pytest.approx(mv.ess(free))
+
+
+@given(st.integers(510, 522), st.sampled_from([1, 31, 32, 100]), st.booleans())
+def test_widths_at_which_the_search_for_deterministics_begins(states, width, free, apart):
+    x = states[:, :150, :free]
+    linear = x @ np.random.default_rng(0).standard_normal((free, width - free))
+    data = {"x": x, "linear": linear} if apart else np.dstack([x, linear])
+    assert mv.ess(data) == pytest.approx(mv.ess(x))
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])

@@ -76,7 +76,7 @@ class Halves:
     def odd_sample(self, weights: NDArray, tested: int) -> Sample:
         """The odd stretches of `chains`, along the directions that have these column `weights`."""
         lengths = self._is_odd.cumsum()[self.sample.lengths[self.chains] - 1]
-        odd = self.sample.values.compress(self._is_odd, axis=1) @ weights
+        odd = (self.sample.values @ weights).compress(self._is_odd, axis=1)
         return Sample(odd[self.chains], lengths, 1, tested)
 
 

@@ -175,8 +175,10 @@ def analyse(
     exact |= not estimator.is_default
     trace = readable(trace, estimator, trace.width if exact else 1)
     scaling = Scaling.of(trace)
+    # No estimator makes do with under two draws a dimension, so the search for them ends there.
+    limit = min(MAX_DIMENSIONS, trace.size // 2) if exact else EXACT_DIMENSIONS
     with naming_bad_values(trace):
-        parts = partition(trace, scaling, MAX_DIMENSIONS if exact else EXACT_DIMENSIONS)
+        parts = partition(trace, scaling, limit)
     if exact and len(parts.joint) > 1:
         raise too_many_dimensions(trace, parts.dimensions, sum(map(len, parts.joint)))
     read = partial(read_groups, trace, scaling, sample_size=sample_size)

@@ -112,7 +112,7 @@ def too_many_dimensions(trace: Trace, found: int, at_most: int) -> DrawsError:
         return too_few_draws(trace, at_most, "up to ")
     return TooLargeError(
         f"This needs the whole covariance matrix, whose limit is {MAX_DIMENSIONS:,} independent "
-        f"columns, and the selection has between {found:,} and {at_most:,}. Choose the quantities "
-        "of interest with var_names or coords. With the default method, ess, stopping_rule and "
-        "simultaneous_intervals work at any width."
+        f"columns, with two draws for each. The selection has between {found:,} and {at_most:,}. "
+        "Choose the quantities of interest with var_names or coords. With the default method, ess, "
+        "stopping_rule and simultaneous_intervals work at any width."
     )

@@ -120,6 +120,7 @@ def _chunks(trace: Trace, order: NDArray, cut: int, size: int) -> Iterator[tuple
     """Stretches of `order`. A wide variable shares none, so that earlier ones keep their turn."""
     owners = trace.owners[order]
     wide = np.where(np.array(trace.widths)[owners] < _NARROW, -1, owners)
-    edges = {0, cut, _FIRST_CHUNK, trace.width, *(np.flatnonzero(np.diff(wide)) + 1)}
+    changes = np.flatnonzero(np.diff(wide)) + 1
+    edges = {0, cut, min(_FIRST_CHUNK, trace.width), trace.width, *changes}
     for start, stop in pairwise(sorted(edges)):
         yield from pairwise([*range(start, stop, size), stop])
