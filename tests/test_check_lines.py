@@ -6,7 +6,6 @@ from scipy import stats
 
 from arviz_mvdiag.checks import agreement, sampler, slowness
 from arviz_mvdiag.checks.copies import copied_chains
-from arviz_mvdiag.checks.directions import Halves
 from arviz_mvdiag.checks.glance import may_disagree
 from arviz_mvdiag.checks.rarity import count_visits, rare_events
 from arviz_mvdiag.checks.sample import Sample, _unthinned
@@ -75,6 +74,12 @@ def test_chains_that_all_stand_still_may_be_in_states_that_change_seldom(values,
     assert bool(growths(stuck_chains(sample_of(x)))) == stuck
 
 
+def test_a_chain_that_ends_where_it_began_is_not_stuck(rng):
+    x = rng.standard_normal((2, 100, 1))
+    x[0] = np.arange(100)[:, None] == 50
+    assert not growths(stuck_chains(sample_of(x)))
+
+
 def test_rare_events_need_twenty_visits_in_their_family_or_a_quarter_of_the_batches():
     visits, families = np.array([19, 20, 0, 10, 10, 5.0]), np.array([0, 1, 2, 3, 3, 4])
     assert growths(rare_events(visits, families, 500)) == {(0,): 20 / 19, (2,): 20, (5,): 4}
@@ -84,7 +89,7 @@ def test_rare_events_need_twenty_visits_in_their_family_or_a_quarter_of_the_batc
 
 def test_visits_are_the_batches_that_leave_the_usual_value(rng):
     x = np.dstack([np.full((2, 500), 7.0), rng.poisson(3, (2, 500)), rng.random((2, 500))])
-    x[0, [3, 4, 250], 0], x[1, 99, 0] = 8, 7.001
+    x[0, [3, 4, 250], 0], x[1, 99, 0], x[1, 200, 0] = 1007, 7.001, 7 + 8e-6
     sums = x.reshape(100, 10, 3).sum(axis=1)
     found = count_visits(sample_of(x), np.ptp(x, axis=(0, 1)), sums, np.full(100, 10))
     np.testing.assert_array_equal(found, [3, np.inf, np.nan])
@@ -111,6 +116,7 @@ def test_discrete_series_have_few_values_that_are_whole_or_recur(values, discret
 def test_thinning_is_undone_as_for_an_autoregression(phi):
     thinned = np.array([(1 + phi**4) / (1 - phi**4)])
     assert _unthinned(thinned, 4) == pytest.approx((1 + phi) / (1 - phi))
+    assert _unthinned(1 / thinned, 1) == 1 / thinned
 
 
 @pytest.mark.parametrize(("changes", "copied"), [(47, False), (48, True)])
@@ -118,6 +124,12 @@ def test_a_match_of_coin_flips_must_be_worth_48_bits(changes, copied):
     late = np.minimum(np.arange(100), changes) % 2
     x = np.array([np.r_[np.zeros(100), late], np.r_[np.ones(100), late]])
     assert bool(growths(copied_chains(sample_of(x[..., None])))) == copied
+
+
+@pytest.mark.parametrize(("changes", "copied"), [(23, False), (24, True)])
+def test_a_change_among_four_values_is_worth_two_bits(changes, copied):
+    x = np.tile(np.minimum(np.arange(200) - 100, changes).clip(0) % 4, (2, 1))
+    assert bool(growths(copied_chains(sample_of(x[..., None].astype(float))))) == copied
 
 
 @pytest.mark.parametrize(
@@ -165,6 +177,16 @@ def test_a_step_has_100_draws_in_which_to_accept(draws):
     assert len(sampler_faults(accepted=np.zeros((2, draws)))) == (draws == 100)
 
 
+@pytest.mark.parametrize(
+    ("shares", "draws", "frozen"),
+    [([2 / 7, 6 / 7], 100, [5]), ([2 / 7, 6 / 7], 99, []), ([0, 1], 100, []), ([0, 0.3], 100, [])],
+)
+def test_a_frozen_element_is_of_a_vector_whose_step_never_accepts_all(shares, draws, frozen):
+    sums = sampler_sums({"accepted": np.resize(shares, (2, draws, 1))}, {})
+    faults = sampler.frozen_elements(sums, np.array([5, 9]), np.array([7, 3]))
+    assert [fault.columns[0] for fault in faults] == frozen
+
+
 def chains_worth(size, apart, length=8000):
     """Two chains, `apart` standard deviations from each other, each worth `size` draws."""
     stretches = np.repeat((-1.0) ** np.arange(8), length // 8) * np.sqrt(7 / size)
@@ -187,10 +209,13 @@ def test_one_series_that_looks_settled_among_slow_ones_is_not():
 
 
 @pytest.mark.parametrize(("ratio", "suspected"), [(1.9, False), (2.1, True), (1 / 2.1, True)])
-def test_the_glance_passes_on_a_chain_with_twice_the_variance(ratio, suspected):
+@pytest.mark.parametrize("unit", [1, 1e-6])
+def test_the_glance_passes_on_a_chain_with_twice_the_variance(ratio, suspected, unit):
     x = np.tile(chains_worth(100, 0, 800)[0], (4, 1, 1))
     x[2] *= np.sqrt(ratio)
-    assert may_disagree(sample_of(np.dstack([x + 3, np.ones((4, 800))])), []) == suspected
+    assert (
+        may_disagree(sample_of(np.dstack([unit * (x + 1e3), np.ones((4, 800))])), []) == suspected
+    )
 
 
 @pytest.mark.parametrize("factor", [0.97, 1.03])
@@ -201,16 +226,12 @@ def test_the_glance_at_the_means_is_a_t_test_at_two_per_cent(factor):
 
 
 @pytest.mark.parametrize(
-    ("chains", "dimensions", "compared"),
-    [(8, 1024, True), (64, 2, True), (65, 2, False), (2, 1025, False), (1, 2, False)],
+    ("lengths", "suspected"),
+    [([80], False), ([80, 80], False), ([80, 39], True), ([7, 7], True), ([8, 8], False)],
 )
-def test_the_covariances_of_up_to_64_chains_are_compared(rng, chains, dimensions, compared):
-    x = rng.standard_normal((chains, 1024, 2))
-    grams = Halves(sample_of(x)).even_grams(dimensions)
-    assert (grams is not None) == compared
-    if chains == 8:
-        even = x[0].reshape(4, 256, 2)[:, :128].reshape(-1, 2)
-        np.testing.assert_allclose(grams[0], even.T @ even / 512)
+def test_the_glance_passes_on_chains_that_it_cannot_compare(lengths, suspected):
+    x = np.tile(np.cos(np.arange(max(lengths)) * np.pi)[:, None], (len(lengths), 1, 2))
+    assert may_disagree(Sample(x, np.array(lengths)), []) == suspected
 
 
 def test_among_very_many_series_a_few_long_batches_are_not_trusted(rng):

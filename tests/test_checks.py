@@ -5,11 +5,11 @@ import pytest
 from scipy import stats
 
 from arviz_mvdiag.checks import agreement, sampler
-from arviz_mvdiag.checks.directions import Halves, misshapen, wandering
 from arviz_mvdiag.checks.excursions import FarVisits, excursions, far_starts, far_visits
 from arviz_mvdiag.checks.glance import may_disagree
 from arviz_mvdiag.checks.sample import LEVEL_VARIANCE, SPREAD_VARIANCE, Sample
 from arviz_mvdiag.checks.tails import Tails
+from arviz_mvdiag.estimators.corrected import times_of_sums
 from arviz_mvdiag.moments.sampler_sums import sampler_sums
 from tests.known_chains import ar1, two_speeds
 
@@ -40,6 +40,28 @@ def test_grades_and_their_variances(rng, law):
 def test_the_variances_of_a_continuous_series(rng):
     variances = sample_of(rng.random((4, 5000, 1))).grade_variances
     np.testing.assert_allclose(variances, [LEVEL_VARIANCE, SPREAD_VARIANCE], 0.01)
+
+
+@pytest.mark.parametrize(("lengths", "size"), [([1536, 1000, 773, 1536], 12), ([128] * 40, 8)])
+@pytest.mark.parametrize("cut", [None, 0.7])
+def test_the_effective_sizes_are_those_of_the_level_and_the_tails(rng, lengths, size, cut):
+    x, lengths = ar1(rng, [0.8], len(lengths), max(lengths)).clip(cut), np.array(lengths)
+    drawn = np.arange(x.shape[1]) < lengths[:, None]
+    level, ordered = grades(x[drawn][:, 0])[0], np.sort(x[drawn][:, 0])
+    low, high = ordered[[at := int(0.05 * len(ordered)), -1 - at]]
+    series = np.zeros((*drawn.shape, 3))
+    series[drawn] = stats.zscore(np.c_[level, x[drawn] <= low, x[drawn] >= high])
+    sums = series.reshape(len(x), -1, size, 3).sum(axis=2)
+    times = times_of_sums(sums, size, lengths, 19, lengths.sum()).times
+    np.testing.assert_allclose(
+        Sample(x, lengths).effective_sizes[:, 0], lengths.sum() / times, 1e-4
+    )
+
+
+@pytest.mark.parametrize("offset", [0, 1e6])
+def test_discrete_values_tie_to_within_a_billionth_of_their_range(offset):
+    x = offset + np.r_[0, np.full(98, 10), 50.0][None, :, None]
+    assert sample_of(x).tie == pytest.approx([5e-8])
 
 
 def plain_scores(grade, floor, tested):
@@ -104,25 +126,6 @@ def test_bfmi_is_that_of_the_worst_chain_in_four(rng):
     assert sampler.bfmi(sampler_sums({"energy": short}, {})) == pytest.approx(pooled)
 
 
-def test_directions_are_chosen_and_tested_on_draws_that_lie_apart():
-    halves = Halves(sample_of(np.tile(np.arange(1024.0)[:, None], (4, 1, 1))))
-    np.testing.assert_allclose(halves.even_means()[0, :, 0], 31.5 + 128 * np.arange(8))
-    tested = halves.odd_sample(np.ones((1, 1)), 1)
-    np.testing.assert_array_equal(
-        tested.values[0, :, 0], np.arange(1024).reshape(8, 128)[:, 64:].ravel()
-    )
-    assert list(tested.lengths) == [512] * 4
-
-
-def test_the_directions_are_the_faulty_ones(rng):
-    means = 0.01 * rng.standard_normal((4, 8, 5))
-    means[..., 1] += 3 * np.cos(np.arange(8) * np.pi)
-    means[2, :, 3] += 1
-    assert list(np.abs(wandering(means)).argmax(axis=0)) == [3, 1, 3]
-    covs = np.array([np.eye(3), np.diag([2, 1, 0.2]), 1.1 * np.eye(3)])
-    assert list(np.abs(misshapen(covs)).argmax(axis=0)) == [2, 0]
-
-
 def test_the_glance_spares_sound_runs_and_passes_on_faulty_ones(rng):
     def suspected(change):
         runs = (change(rng.standard_normal((4, 400, 5))) for _ in range(200))
@@ -151,27 +154,45 @@ def plain_tail_index(x, depth):
     return m1 + 1 - 1 / (2 * (1 - m1**2 / m2)), count
 
 
+@np.errstate(all="ignore")  # the deepest estimate of a short run rests on one draw
+def has_index_over(series, limit):
+    (index, count), *deeper = (plain_tail_index(series, 1 / n) for n in (10, 40, 160))
+    lighter = any(k >= 20 and 0.5 - i > 2.5 * np.sqrt(1.25 / k) for i, k in deeper)
+    return index > limit and count >= 20 and not lighter
+
+
+def is_heavy(chains):
+    distances = np.abs(chains - np.sort(chains, axis=None)[chains.size // 2])
+    times = np.argsort(-distances, axis=None)[:4] % chains.shape[1]
+    apart = np.abs(np.arange(chains.shape[1]) - times[0]) > chains.shape[1] / 32
+    is_episode = apart[times].sum() <= 2
+    return has_index_over(chains.ravel(), 0.45) and (
+        not is_episode or has_index_over(chains[:, apart].ravel(), 0.35)
+    )
+
+
 @pytest.mark.parametrize("draws", [190, 400, 4000])
 def test_which_tails_are_heavy(rng, draws):
-    """Power tails near the line, of which the last hundred are cut off far out."""
-    x = np.abs(rng.standard_t(rng.uniform(1.5, 3, 300), (1, draws, 300)))
-    x[..., 200:] = 30 * np.tanh(x[..., 200:] ** 1.5 / 30)
-
-    def is_heavy(series):
-        (index, count), *deeper = (plain_tail_index(series, 1 / n) for n in (10, 40, 160))
-        lighter = any(k >= 20 and 0.5 - i > 2.5 * np.sqrt(1.25 / k) for i, k in deeper)
-        return index > 0.45 and count >= 20 and not lighter
-
-    with np.errstate(all="ignore"):  # the deepest estimate of a short run rests on one draw
-        expected = [is_heavy(series) for series in x[0].T]
-    assert list(Tails.of(sample_of(x))._has_index_over(0.45)) == expected
+    """Power tails near the line. A hundred are cut off far out, and 300 have a far episode."""
+    x = np.abs(rng.standard_t(rng.uniform(1.5, 4, 600), (2, draws // 2, 600)))
+    x[..., :100] = 30 * np.tanh(x[..., :100] ** 1.5 / 30)
+    x[1, 50:60, 300:] *= np.geomspace(1, 30, 300)
+    expected = [is_heavy(x[..., at]) for at in range(600)]
+    assert list(Tails.of(sample_of(x)).heavy()) == expected
     assert any(expected) == (draws >= 200)
+
+
+def test_draws_that_tie_with_the_median_have_no_tail(rng):
+    x = rng.standard_normal((1, 1000, 2)) - 7
+    x[0, :300, 0], x[0, :600, 1] = -7, -7
+    assert list(Tails.of(sample_of(x)).away) == [700, 400]
 
 
 @pytest.mark.parametrize("law", [stats.norm(), stats.t(3), stats.uniform()])
 @pytest.mark.parametrize("visits", [1, 6])
 def test_the_score_of_an_excursion(rng, law, visits):
-    x = law.rvs((4, 1000, 1), random_state=rng)
+    x = law.rvs((4, 1000, 1), random_state=rng)[:, np.arange(1000) // 2] + 1e8
+    x += 1e-3 * rng.random(x.shape)
     x[1, 100 : 100 + 3 * visits : 3] += 1e9
     sample, errors = Sample(x, np.full(4, 1000), stride=2, tested=7), np.r_[np.ones(99), 6][None]
     far = far_visits(Tails.of(sample), np.array([[x.min()], [x.max()]]), errors[..., None])
@@ -193,7 +214,7 @@ def test_an_excursion_has_few_visits_that_carry_the_error_bar(
 ):
     x = rng.standard_normal((4, 1000, 1))
     x[1, 100 : 100 + 3 * visits : 3] += 100
-    errors = np.sqrt(np.r_[np.ones(batches), square])[None]
+    errors = 3 * np.sqrt(np.r_[np.ones(batches), square])[None]
     far = far_visits(Tails.of(sample_of(x)), np.array([[x.min()], [x.max()]]), errors[..., None])
     assert (far.score > 1) == refused
 
@@ -204,6 +225,30 @@ def test_an_excursion_in_which_a_chain_ends_always_matters(rng, end, refused):
     x[1, end - 3 : end] += 100
     extremes, batches = np.array([[x.min()], [x.max()]]), np.ones((1, 100, 1))
     assert (far_visits(Tails.of(sample_of(x)), extremes, batches).score > 1) == refused
+
+
+@pytest.mark.parametrize(("away", "refused"), [(160, False), (161, True)])
+def test_a_tail_needs_four_times_the_draws_of_the_longest_excursion(rng, away, refused):
+    x = np.zeros(4000)
+    x[rng.choice(3990, away - 1, replace=False)], x[-1] = rng.integers(1, 4, away - 1), 1e6
+    tails, extremes = Tails.of(sample_of(x.reshape(4, -1, 1))), np.array([[0], [1e6]])
+    assert (far_visits(tails, extremes, np.ones((1, 100, 1))).score > 1) == refused
+
+
+@pytest.mark.parametrize(("draws", "refused"), [(80, False), (82, True)])
+def test_so_does_a_short_run(rng, draws, refused):
+    x = np.r_[rng.random(draws - 1), 1e12][None, :, None]
+    far = far_visits(Tails.of(sample_of(x)), np.array([[0], [1e12]]), np.ones((1, 10, 1)))
+    assert (far.score > 1) == refused
+
+
+def test_an_excursion_is_looked_into_from_a_score_of_one(rng):
+    x = np.tile(rng.standard_normal((4, 1000, 1)), 200)
+    x[1, 100] = np.geomspace(4, 400, 200)
+    extremes = np.array([x.min(axis=(0, 1)), x.max(axis=(0, 1))])
+    far = far_visits(Tails.of(sample_of(x)), extremes, np.ones((1, 100, 200)))
+    # None of them matters to the mean, so those that were looked into are let off.
+    assert 0.95 < far.score.max() <= 1
 
 
 @pytest.mark.parametrize(("parts", "refused"), [(19, [(0,), (2,)]), (20, [(2,)])])
@@ -218,7 +263,7 @@ def test_excursions_are_pooled_if_their_family_makes_them_at_twenty_times(parts,
 def test_the_score_of_far_starts(rng, law, starts):
     x = law.rvs((4, 1000, 1), random_state=rng)
     x[:, 0, 0] = starts
-    x[0, 1:32, 0] = starts[0] * 0.95 ** np.arange(1, 32)
+    x[0, 1:33, 0] = starts[0] * 0.98 ** np.arange(1, 33)
     sample = sample_of(x, tested=7)
 
     def faults(*firsts):
