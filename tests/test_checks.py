@@ -305,6 +305,11 @@ def test_the_noise_of_short_or_stuck_chains(rng, phi, chains, count):
     np.testing.assert_allclose(agreement._long_run_variance(y[None], y.size), [[noise], [dof]])
 
 
+def test_of_two_groups_of_chains_the_one_with_fewer_draws_is_out_of_place(rng):
+    x = rng.standard_normal((3, 2000, 1)) + np.array([0, 0, 2])[:, None, None]
+    assert agreement._tests(Sample(x, np.array([2000, 2000, 200]))).chain[0] == 2
+
+
 def test_the_furthest_chain_is_so_for_its_length(rng):
     x = rng.standard_normal((4, 2000, 1)) + np.array([0, 0.6, -1, 0])[:, None, None]
     assert agreement._tests(Sample(x, np.array([2000, 2000, 200, 2000]))).chain[0] == 1

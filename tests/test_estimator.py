@@ -1,5 +1,7 @@
 """The fast default estimator is the plain one, wherever the code changes course."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,7 +10,10 @@ from scipy import stats
 
 import arviz_mvdiag as mv
 from arviz_mvdiag.engine.partition import EXACT_DIMENSIONS
+from arviz_mvdiag.estimators.corrected import corrected, series_times
 from arviz_mvdiag.moments import lag_products
+from arviz_mvdiag.moments.levels import Levels, levels_of_sums
+from arviz_mvdiag.moments.products import cross, own_products
 from tests import plain_estimator
 from tests.known_chains import ar1, rotated_ar1
 
@@ -78,6 +83,44 @@ def test_stuck_chains(rng):
     assert_plain(chains_of(rng, [200] * 2, 2, share=1, slow=0.9995))
 
 
+def test_chains_that_all_but_alternate(rng):
+    assert_plain(chains_of(rng, [2000] * 2, 2, fast=-0.999, share=0))
+
+
+@pytest.mark.parametrize(("phi", "b"), [(-0.8, 2), (0.95, 2), (0.95, 10)])
+def test_a_fixed_batch_size_is_the_only_one(rng, phi, b):
+    x = ar1(rng, [phi] * 2, 2, 500)
+    covariance = np.cov(x.reshape(-1, 2).T)
+    level = plain_estimator.fit(x - x.mean(axis=(0, 1)), b, covariance)
+    r = max(level.r, 0)
+    bias = (
+        plain_estimator.wishart_bias(999, 2) - (3 * r**2 / (1 - r**2) + 2 * r / (1 - r)) * b / 1000
+    )
+    log_det = plain_estimator.unbiased(level, SimpleNamespace(r=0), 2) + bias
+    expected = 1000 * np.sqrt(np.linalg.det(covariance)) / np.exp(log_det)
+    assert mv.ess(x, batch_size=b) == pytest.approx(expected, rel=1e-10)
+
+
+@pytest.mark.parametrize(("p", "sizes"), [(100, 4), (8, 7), (2, 8)])
+def test_the_unseen_time_is_what_sizes_too_long_for_a_joint_estimate_add(rng, p, sizes):
+    x = stats.zscore(np.array(chains_of(rng, [2000] * 2, 3, 0, 0.99, 0.05)), axis=(0, 1))
+    levels = levels_of_sums(x, own_products, 1, np.array([2000] * 2), 19)
+    whole, joint = series_times(levels, 4000, p), Levels(*(field[:sizes] for field in levels))
+    added = np.log(whole.times / series_times(joint, 4000).times)
+    assert len(levels.size) == 8
+    np.testing.assert_allclose(whole.unseen, added * (sizes < 7), atol=1e-12)
+
+
+def test_the_noise_of_the_entries_of_log_sigma(rng):
+    x = rng.standard_normal((600, 100))
+    x = np.linalg.qr(x - x.mean(axis=0))[0] * np.sqrt(599)
+    levels = levels_of_sums(x[None], cross, 1, np.array([600]), np.inf)
+    estimate = corrected(levels, np.eye(100), np.eye(100), 600)
+    # Whitening has taken out the noise of Lambda.
+    found = np.log(np.linalg.eigvalsh(estimate.cov)).var() / 100 + 1 / 600
+    assert found == pytest.approx(estimate.entry_variance, rel=0.12)
+
+
 @pytest.mark.parametrize(("fast", "share"), [(-0.8, 0), (0.3, 0.3), (0.95, 0)])
 def test_a_column_on_its_own_and_its_error_bar(rng, fast, share):
     chains = chains_of(rng, [2000, 1500], 1, fast, share=share)
@@ -88,7 +131,7 @@ def test_a_column_on_its_own_and_its_error_bar(rng, fast, share):
     assert min(mean - lower, upper - mean) == pytest.approx(stats.t.ppf(0.975, dof) * se, rel=1e-8)
 
 
-@pytest.mark.parametrize("phi", [[-0.8, -0.7], [0, 0.9], [0.95, 0.95]])
+@pytest.mark.parametrize("phi", [[-0.8, -0.7], [0, 0.9], [0.95, 0.95], [0.99999] * 2])
 def test_the_area_of_a_region(rng, phi):
     chains = list(rotated_ar1(phi).sample(rng, 2, 1500))
     _, sigma, dof, bias = plain_estimator.estimate(chains)
