@@ -43,12 +43,14 @@ def test_windowed_methods(x, method, lugsail, lengths):
     np.testing.assert_allclose(found, expected, 1e-9)
 
 
+@pytest.mark.filterwarnings("ignore::arviz_mvdiag.MixingWarning")
 @pytest.mark.parametrize("phi", [[0.5, 0.2], [0.995, 0.99]])
-def test_initial_sequence(rng, phi):
-    x = rotated_ar1(phi).sample(rng, 3, 9001)
-    chains = centred(list(x))
+@pytest.mark.parametrize("lengths", [[9001] * 3, [900, 20, 300], [33] * 20])
+def test_initial_sequence(rng, phi, lengths):
+    x = [rotated_ar1(phi).sample(rng, 1, length)[0] for length in lengths]
+    chains = centred(x)
     total, best = -autocovariance(chains, 0), None
-    for lag in range(0, 9000, 2):
+    for lag in range(0, max(lengths) - 1, 2):
         pair = autocovariance(chains, lag) + autocovariance(chains, lag + 1)
         total = total + pair + pair.T
         if best is not None and np.linalg.det(total) <= np.linalg.det(best):
@@ -56,9 +58,9 @@ def test_initial_sequence(rng, phi):
         if best is not None or np.linalg.eigvalsh(total)[0] > 0:
             best, window = total, 2 * lag + 3
     np.testing.assert_allclose(mv.asymptotic_cov(x, method="initseq"), best, 1e-9)
-    dof = 3 * 9001 / window
+    dof = sum(lengths) / window
     critical = 2 * dof / (dof - 1) * stats.f.ppf(0.95, 2, dof - 1)
-    area = np.pi * critical * np.sqrt(np.linalg.det(best)) / (3 * 9001)
+    area = np.pi * critical * np.sqrt(np.linalg.det(best)) / sum(lengths)
     assert mv.confidence_region(x, method="initseq").volume == pytest.approx(area)
 
 
@@ -87,6 +89,23 @@ def test_an_indefinite_estimate_is_an_error_and_not_another_method(rng):
     x = rotated_ar1([-0.9] * 3).sample(rng, 1, 2000)
     with pytest.raises(mv.NotPositiveDefiniteError, match="lugsail=1"):
         mv.ess(x, method="bm", batch_size=4, lugsail=3)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"method": "bm", "lugsail": 4}, "2 or 3, not 4"), ({"lugsail": 2}, "not to 'corrected'")],
+)
+def test_lugsail_is_for_windows_and_at_most_three(x, options, message):
+    with pytest.raises(mv.OptionError, match=message):
+        mv.ess(x, **options)
+
+
+@pytest.mark.filterwarnings("ignore::arviz_mvdiag.MixingWarning")
+def test_the_classical_methods_need_two_pairs_of_draws_a_dimension(rng):
+    x = rng.standard_normal((1, 21, 10))
+    assert mv.ess(x, method="bm") > 0
+    with pytest.raises(mv.TooFewDrawsError):
+        mv.ess(x[:, 1:], method="bm")
 
 
 def test_too_few_batches_says_what_to_change(rng):

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from arviz_mvdiag.estimators.estimate import Estimate
 from arviz_mvdiag.moments.products import square
 
+# The cross-spectra that are held at once. Like the lengths of the runs, it changes no result.
 _SPECTRUM_BYTES = 2**27
 
 
@@ -37,7 +38,7 @@ def _lag_pairs(chains: list[NDArray]) -> Iterator[NDArray]:
     most = max(8, 2 ** int(np.log2(max(1, _SPECTRUM_BYTES // (16 * p * p)))))
     start, count = 0, 32
     while start < longest - 1:
-        count = min(count, most, 2 * (longest - start + 1) // 2 * 2)
+        count = min(count, most)
         products = _lag_products(chains, start, count)[: (longest - start) // 2 * 2]
         yield from products[0::2] + products[1::2]
         start, count = start + count, 8 * count
