@@ -59,10 +59,10 @@ def errors_of_series(values: NDArray, like: Trace, estimator: Estimator) -> Seri
         return SeriesErrors(errors.se, errors.dof, errors.batches)
     # Only each series' own products are needed, so this spares the matrices of a `ColumnGroup`.
     lengths, rows = like.series_lengths, values.astype(float, "C").reshape(-1, *values.shape[-2:])
-    padding = np.nonzero(~like.drawn)
-    rows[:, *padding] = 0
+    chains, undrawn = np.nonzero(~like.drawn)
+    rows[:, chains, undrawn] = 0
     rows -= rows.sum(axis=(1, 2), keepdims=True) / like.size
-    rows[:, *padding] = 0
+    rows[:, chains, undrawn] = 0
     sd = np.sqrt(np.vecdot(rows, rows).sum(axis=1) / (like.size - 1))
     rows /= np.where(sd > 0, sd, 1)[:, None, None]
     block = series_of(rows.transpose(1, 2, 0), like.ensemble)

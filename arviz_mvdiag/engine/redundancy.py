@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -33,8 +34,8 @@ class Found(NamedTuple):
 
     def divided(self, trace: Trace) -> NDArray:
         """Whether each variable has both needed and redundant columns."""
-        masks = [self.needed, self.varying & ~self.needed]
-        return np.logical_or.reduceat(masks, trace.offsets[:-1], axis=1).all(axis=0)
+        in_each = partial(np.logical_or.reduceat, indices=trace.offsets[:-1])
+        return in_each(self.needed) & in_each(self.varying & ~self.needed)
 
 
 def needed_columns(trace: Trace, scaling: Scaling, limit: int) -> Found:

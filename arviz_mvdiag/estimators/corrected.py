@@ -65,6 +65,7 @@ def corrected(levels: Levels, whitener: NDArray, correlation: NDArray, draws: in
         log_det,
         partial(_matrix, levels, fits, int(best), whitener, log_det, bias),
         int(levels.size[best]),
+        # C0 gives an entry a variance of 1 / a, and C1 twice that. The loss of 1.5 p is fitted.
         entry_variance=3 / (fits.pairs[best] - 1.5 * p),
     )
 
