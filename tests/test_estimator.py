@@ -45,11 +45,11 @@ def test_unequal_chains(seed, lengths, p, fast, share):
     assert_plain(chains_of(np.random.default_rng(seed), [100, *lengths], p, fast, 0.97, share))
 
 
-# Blocks change their layout at 16 columns and their products at 22, triangular inverses split at
+# Blocks change their layout at 16 columns and their products at 63, triangular inverses split at
 # 32, matrices are factored one by one from 128, and past the exact limit a sketch comes first.
-@pytest.mark.parametrize("p", [15, 16, 21, 22, 23, 31, 32, 127, 128, EXACT_DIMENSIONS])
+@pytest.mark.parametrize("p", [15, 16, 31, 32, 62, 63, 64, 127, 128, EXACT_DIMENSIONS])
 def test_each_side_of_each_width(rng, p):
-    assert_plain(chains_of(rng, [1700, 1333, 901], p))
+    assert_plain(chains_of(rng, [2300, 1333, 901], p))
 
 
 def test_so_many_chains_that_their_ends_are_condensed(rng, monkeypatch):

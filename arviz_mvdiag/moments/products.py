@@ -5,19 +5,22 @@ from math import prod
 import numpy as np
 from numpy.typing import NDArray
 
-# For fewer columns `matmul` keeps Python's lock, however long. `dot` does not, but needs a copy.
-_THIN = 23
+# Few columns are multiplied in pieces of so many rows. Those stay in the fastest cache, and BLAS
+# takes them as they lie. Their many products also make `matmul` give up Python's lock.
+_THIN, _PIECE = 64, 256
 
 
 def cross(left: NDArray, right: NDArray) -> NDArray:
     """The sum of left[c, k] right[c, k]' over chains c and rows k."""
+    chains, rows, width = left.shape
+    if width < _THIN and rows >= 4 * _PIECE:
+        whole = rows - rows % _PIECE
+        lefts, rights = (x[:, :whole].reshape(chains, -1, _PIECE, width) for x in (left, right))
+        return (lefts.mT @ rights).sum(axis=(0, 1)) + cross(left[:, whole:], right[:, whole:])
     # Flattening several chains of strided rows would copy them.
-    if len(left) > 1 and left.shape[1] >= max(32, left.shape[2] // 2):
+    if chains > 1 and rows >= max(32, width // 2):
         return (left.mT @ right).sum(axis=0)
-    left, right = flattened(left), flattened(right)
-    if left.shape[1] < _THIN < len(left) // _THIN:
-        return np.dot(np.asfortranarray(left).T, np.asfortranarray(right))
-    return left.T @ right
+    return flattened(left).T @ flattened(right)
 
 
 def own_products(left: NDArray, right: NDArray) -> NDArray:
