@@ -77,7 +77,8 @@ class Halves:
         """The odd stretches of `chains`, along the directions that have these column `weights`."""
         lengths = self._is_odd.cumsum()[self.sample.lengths[self.chains] - 1]
         odd = (self.sample.values @ weights).compress(self._is_odd, axis=1)
-        return Sample(odd[self.chains], lengths, 1, tested)
+        # Those of every block are kept until the end, and single precision is enough to grade them.
+        return Sample(odd[self.chains].astype(np.float32), lengths, 1, tested)
 
 
 def wandering(means: NDArray) -> NDArray:
