@@ -19,17 +19,17 @@ def copied_chains(sample: Sample) -> Iterator[Fault]:
     # Only late draws, because chains that share random numbers merge from any start.
     long = sample.long_chains
     end = sample.lengths[long].min()
-    late = sample.values[long, max(end // 2, end - _COMPARED) : end]
-    if len(late) == 1:
+    late = sample.values[:, max(end // 2, end - _COMPARED) : end]
+    if len(long) == 1:
         return
-    fingerprints = np.cos(np.arange(late.shape[1]) ** 2) @ late
+    fingerprints = (np.cos(np.arange(late.shape[1]) ** 2) @ late)[long]
     gaps = np.diff(np.sort(fingerprints, axis=0), axis=0)
     close = gaps <= ROUNDING * np.abs(fingerprints).max(axis=0)
     for series in np.flatnonzero(close.any(axis=0)).tolist():
         order = fingerprints[:, series].argsort(kind="stable")
         for at in np.flatnonzero(close[:, series]):
-            if _are_copies(*late[pair := np.sort(order[at : at + 2]), :, series]):
-                yield Fault("copied_chains", None, (series,), facts={"chains": long[pair]})
+            if _are_copies(*late[pair := long[np.sort(order[at : at + 2])], :, series]):
+                yield Fault("copied_chains", None, (series,), facts={"chains": pair})
                 break
 
 
