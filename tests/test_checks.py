@@ -291,6 +291,7 @@ def test_a_ramp_and_overlapping_windows_are_the_shapes():
     windows = {(int(shape.argmax()), int(shape.sum())) for shape in shapes[8:]}
     assert windows == {(0, 1), (0, 2), (1, 2), (2, 2), (3, 2), (0, 4), (2, 3)}
     assert agreement._shapes(2).shape == (2, 8)
+    assert list(agreement._shapes(16)[:, 1:8].argmax(axis=0)) == [1, 2, 4, 8, 12, 14, 15]
 
 
 @pytest.mark.parametrize("phi", [0.5, 0.999])

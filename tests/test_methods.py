@@ -151,7 +151,8 @@ def plain_batch_size(chains):
 
 @pytest.mark.filterwarnings("ignore::arviz_mvdiag.MixingWarning")
 @pytest.mark.parametrize(
-    ("lengths", "p"), [([4096], 1), ([700, 513], 3), ([20] * 60, 2), ([500] * 2, 40), ([7] * 9, 9)]
+    ("lengths", "p"),
+    [([4096], 1), ([700, 513], 3), ([20] * 60, 2), ([16] * 99, 20), ([500] * 2, 40), ([7] * 9, 9)],
 )
 def test_the_chosen_batch_size(rng, lengths, p):
     for phi in (0, 0.3, 0.5, 0.6, 0.7, 0.8, 0.9, 0.99):
