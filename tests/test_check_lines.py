@@ -119,17 +119,13 @@ def test_thinning_is_undone_as_for_an_autoregression(phi):
     assert _unthinned(1 / thinned, 1) == 1 / thinned
 
 
-@pytest.mark.parametrize(("changes", "copied"), [(47, False), (48, True)])
-def test_a_match_of_coin_flips_must_be_worth_48_bits(changes, copied):
-    late = np.minimum(np.arange(100), changes) % 2
+@pytest.mark.parametrize(
+    ("values", "changes", "copied"), [(2, 47, False), (2, 48, True), (4, 23, False), (4, 24, True)]
+)
+def test_a_match_of_few_values_must_be_worth_48_bits(values, changes, copied):
+    late = np.minimum(np.arange(100), changes) % values
     x = np.array([np.r_[np.zeros(100), late], np.r_[np.ones(100), late]])
     assert bool(growths(copied_chains(sample_of(x[..., None])))) == copied
-
-
-@pytest.mark.parametrize(("changes", "copied"), [(23, False), (24, True)])
-def test_a_change_among_four_values_is_worth_two_bits(changes, copied):
-    x = np.tile(np.minimum(np.arange(200) - 100, changes).clip(0) % 4, (2, 1))
-    assert bool(growths(copied_chains(sample_of(x[..., None].astype(float))))) == copied
 
 
 @pytest.mark.parametrize(

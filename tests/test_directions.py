@@ -52,6 +52,15 @@ def test_the_covariances_of_up_to_64_chains_are_compared(rng, chains, dimensions
         np.testing.assert_allclose(grams[0], even.T @ even / 512)
 
 
+def test_the_directions_are_the_faulty_ones(rng):
+    means = 0.01 * rng.standard_normal((4, 8, 5))
+    means[..., 1] += 3 * np.cos(np.arange(8) * np.pi)
+    means[2, :, 3] += 1
+    assert list(np.abs(wandering(means)).argmax(axis=0)) == [3, 1, 3]
+    covs = np.array([np.eye(3), np.diag([2, 1, 0.2]), 1.1 * np.eye(3)])
+    assert list(np.abs(misshapen(covs)).argmax(axis=0)) == [2, 0]
+
+
 @pytest.mark.parametrize("p", [5, 50])
 @pytest.mark.parametrize("unit", [1e-4, 1e3])
 def test_stretches_wander_along_their_principal_axes(rng, p, unit):
