@@ -72,6 +72,23 @@ IN_A_DIRECTION = {
     )
 }
 FAULTS = IN_A_COLUMN | IN_A_DIRECTION
+
+
+def _share(change, hide=False):
+    def fault(rng, x):
+        x[..., 0] = change(x[..., 0], np.arange(len(x))[:, None] % 2, rng)
+        return hidden(x, rng) if hide else x
+
+    return fault
+
+
+# Faults that many chains share. Each takes (rng, sound chains).
+SHARED = {
+    "half the chains 0.7 sd off": _share(lambda x, half, rng: x + 0.7 * half),
+    "offsets of sd 0.4": _share(lambda x, half, rng: x + 0.4 * rng.standard_normal(half.shape)),
+    "half the chains twice as wide": _share(lambda x, half, rng: x * (1 + half)),
+    "half the chains 1.5 sd off, hidden": _share(lambda x, half, rng: x + 1.5 * half, hide=True),
+}
 # No fault of the sampler's, but it must be noticed.
 cauchy_tails = _spoil(lambda x, t, rng: rng.standard_cauchy(x.shape))
 

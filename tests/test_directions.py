@@ -62,7 +62,7 @@ def test_the_directions_are_the_faulty_ones(rng):
 
 
 @pytest.mark.parametrize("p", [5, 50])
-@pytest.mark.parametrize("unit", [1e-4, 1e3])
+@pytest.mark.parametrize("unit", [1e-9, 1e9])
 def test_stretches_wander_along_their_principal_axes(rng, p, unit):
     means = unit * rng.standard_normal((4, 8, p))
     offsets = means.sum(axis=1)
@@ -71,8 +71,9 @@ def test_stretches_wander_along_their_principal_axes(rng, p, unit):
     np.testing.assert_allclose(np.abs(np.vecdot(wandering(means).T, expected)), 1)
 
 
-def test_stretches_that_differ_along_one_line_give_no_other_direction(rng):
-    means = np.multiply.outer(rng.standard_normal((4, 8)), np.eye(50)[3])
+@pytest.mark.parametrize("p", [5, 50])
+def test_stretches_that_differ_along_one_line_give_no_other_direction(rng, p):
+    means = np.multiply.outer(rng.standard_normal((4, 8)), np.eye(p)[3])
     np.testing.assert_allclose(np.abs(wandering(means)[3]), [1, 1])
 
 

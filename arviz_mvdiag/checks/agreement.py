@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import stdtrit
 
 from arviz_mvdiag.checks.fault import DOUBLE, FALSE_ALARMS, FALSE_TRENDS, Fault
+from arviz_mvdiag.checks.persistence import persistence
 from arviz_mvdiag.checks.sample import LEVEL_VARIANCE, SPREAD_VARIANCE, Sample
 
 # The batches that are compared: each spans a few of the 400 effective draws that a column needs.
@@ -34,8 +35,8 @@ _BROAD = 1 / 80
 class _Tests(NamedTuple):
     """For each series. A score is a contrast over its critical value, so that over 1 fails."""
 
-    apart: NDArray  # of the chain furthest from the others
-    chain: NDArray
+    apart: NDArray  # of the chain furthest from the others, or of all the chains' lasting offsets
+    chain: NDArray  # the furthest
     offset: NDArray  # of that chain's mean grade from that of all
     drift: NDArray  # of the clearest change along one chain, or along all at once
 
@@ -106,6 +107,9 @@ def _tests(sample: Sample) -> _Tests:
 
     offset = offsets[each, furthest]
     apart = score(offset * lengths[furthest], chain_weights[furthest], noise, chains)
+    long = sample.long_chains
+    whole = sums[:, long, : (draws[long] == draws.max()).all(axis=0).sum()] / draws.max()
+    apart = np.maximum(apart, persistence(whole, floor, FALSE_ALARMS / sample.tested / 2))
     drift = score(totals[each, row, shape], weights[row, shape], drift_noise, weights.size)
 
     # Broad trends in the level are few, and normal on real chains, so less is asked of them.

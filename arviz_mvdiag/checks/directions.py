@@ -85,7 +85,8 @@ def wandering(means: NDArray) -> NDArray:
     """Unit columns along which (chain, stretch, column) `means`, then whole chains, differ most."""
     rows = means.reshape(-1, means.shape[2])
     if len(rows) > rows.shape[1]:
-        leading = np.linalg.eigh(rows.T @ rows)[1][:, -_WANDERING:]
+        squares, axes = np.linalg.eigh(rows.T @ rows)
+        leading = (axes * np.sqrt(np.abs(squares)))[:, -_WANDERING:]
     else:
         leading = rows.T @ np.linalg.eigh(rows @ rows.T)[1][:, -_WANDERING:]
     offsets = means.sum(axis=1)

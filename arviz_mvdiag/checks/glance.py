@@ -9,12 +9,13 @@ from arviz_mvdiag.checks.sample import Sample
 _STRETCHES = 8  # of each chain, whose means measure its noise
 _SUSPICIONS = 0.02  # the share of sound runs that the test of the means passes on
 _VARIANCE_RATIO = 2  # between one chain and the rest
+_MOST_CHAINS = 64  # more may share a fault in which none stands out
 
 
 def may_disagree(sample: Sample, whiteners: list[NDArray]) -> bool:
     """Whether some chain's mean or variance stands out. `whiteners` give directions to try too."""
     chains, length = len(sample.lengths), sample.lengths.min() // _STRETCHES
-    if chains == 1 or length == 0 or len(sample.long_chains) < chains:
+    if not 1 < chains <= _MOST_CHAINS or length == 0 or len(sample.long_chains) < chains:
         return chains > 1
     values = sample.values[:, : _STRETCHES * length]
     means = np.full(length, 1 / length) @ values.reshape(chains, _STRETCHES, length, -1)

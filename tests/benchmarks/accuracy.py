@@ -3,6 +3,7 @@
 import argparse
 import warnings
 from collections import Counter
+from itertools import product
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -115,6 +116,17 @@ def faults(rng, runs):
         row(f"4 x {draws:,} x {p}", f"{total:,}", dict(+missed) or 0)
 
 
+def many(rng, runs):
+    header("Many chains: runs that get Stop at eps=0.1", "Shape", "Sound", *faulty_chains.SHARED)
+    spoilers = [lambda rng, x: x, *faulty_chains.SHARED.values()]
+    for chains, draws in (16, 500), (64, 128), (256, 128), (1024, 64), (2000, 20), (4096, 8):
+        stops = Counter()
+        for _, spoil in product(range(runs), spoilers):
+            x = spoil(rng, faulty_chains.sound(rng, draws, 10, chains))
+            stops[spoil] += mv.stopping_rule(x, eps=0.1, **LABELLED).stop
+        row(f"{chains:,} x {draws} x 10", *(f"{stops[spoil]} of {runs}" for spoil in spoilers))
+
+
 def sound(rng, runs):
     header("Sound runs refused at twice the minimum ESS", "Cases", "Runs", "Refused")
     total, refused = 0, Counter()
@@ -220,7 +232,7 @@ def wide(rng, runs):
 
 TABLES = {
     t.__name__: t
-    for t in (known, other, skewed, real, sequential, faults, sound, intervals, targets, wide)
+    for t in (known, other, skewed, real, sequential, faults, many, sound, intervals, targets, wide)
 }
 
 if __name__ == "__main__":

@@ -19,7 +19,15 @@ ROOT = Path(__file__).parents[2]
 # The source, and the tests that speak for it, likeliest to fail first.
 PARTS = {
     "estimators": ["methods", "peers", "estimator", "reports"],
-    "checks": ["checks", "check_lines", "directions", "alignment", "heavy_tails", "findings"],
+    "checks": [
+        "checks",
+        "check_lines",
+        "directions",
+        "alignment",
+        "persistence",
+        "heavy_tails",
+        "findings",
+    ],
 }
 SWAPS = {ast.Add: ast.Sub, ast.Sub: ast.Add, ast.Mult: ast.Div, ast.Div: ast.Mult}
 # Numbers this small only guard against rounding or a division by zero, so twice them does as well.
