@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from arviz_mvdiag.checks import agreement, sampler, slowness
-from arviz_mvdiag.checks.copies import copied_chains
+from arviz_mvdiag.checks.copies import copied_chains, repeated_draws
 from arviz_mvdiag.checks.glance import may_disagree
 from arviz_mvdiag.checks.rarity import count_visits, rare_events
 from arviz_mvdiag.checks.sample import Sample, _unthinned
@@ -136,6 +136,30 @@ def test_copies_share_their_last_512_draws(rng, apart_until, noise, copied):
     x[3, apart_until:] = x[1, apart_until:] * (1 + noise)
     faults = copied_chains(Sample(x, np.array([999, 2000, 2000, 2000])))
     assert [list(fault.facts["chains"]) for fault in faults] == [[1, 3]] * copied
+
+
+@pytest.mark.parametrize(
+    ("draws", "apart_until", "copied"), [(14, 0, True), (20, 4, True), (20, 5, False)]
+)
+def test_short_copies_share_their_last_16_draws(rng, draws, apart_until, copied):
+    x = rng.standard_normal((1000, draws, 1))
+    x[700, apart_until:] = x[3, apart_until:]
+    faults = copied_chains(sample_of(x))
+    assert [list(fault.facts["chains"]) for fault in faults] == [[3, 700]] * copied
+
+
+@pytest.mark.parametrize("again", [0, 13, 300, 1000, 3000])
+@pytest.mark.parametrize("law", ["normal", "sticky", "spike and slab"])
+def test_a_second_run_from_the_same_seed_is_found(rng, again, law):
+    x = rng.standard_normal((3, 3000, 2))
+    x[..., 0] = np.arange(3000) % 2  # a periodic indicator repeats itself, and is no fault
+    if law == "sticky":
+        x[..., 1] = x[:, :1000, 1].repeat(3, axis=1)
+    if law == "spike and slab":
+        x[..., 1] *= (rng.random((3, 3000)) < 0.5) & (np.arange(3000) > 0)
+    joined = np.hstack([x[:, :1000], x[:, :again]])
+    faults = repeated_draws(Sample(joined, np.array([50, *[1000 + again] * 2]), stride=2))
+    assert [(f.columns, f.facts["at"]) for f in faults] == [((1,), 2000)] * (again > 13)
 
 
 def with_bfmi(ratio, draws=1000):

@@ -64,6 +64,7 @@ def fault(name):
 RUNS = {
     "never_accepted": (lambda r: with_stats(r, accepted=np.zeros(SHAPE)), {}, False),
     "copied_chains": (copied, {}, False),
+    "repeated_draws": (lambda r: np.tile(sound(r, 2000, 3), (1, 2, 1)), {}, False),
     "stuck_chain": (one_of_many_stuck, {}, True),
     "divergences": (lambda r: with_stats(r, diverging=diverging(r, 200)), {}, False),
     "chains_disagree": (lambda r: one_of_16(r, lambda x: x + 0.6), {"min_column_ess": 100}, True),

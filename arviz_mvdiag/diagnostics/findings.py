@@ -49,6 +49,10 @@ _MESSAGES: dict[str, Callable[..., str]] = {
         f"There are the same draws of {names} in {chains}. Give each chain its own seed; a custom "
         "PyMC step must take its random numbers from self.rng."
     ),
+    "repeated_draws": lambda names, at, **_: (
+        f"The draws of {names} start over after {at:,}, as when two runs with the same seed are "
+        "joined. Drop the repeat, and give each run its own seed."
+    ),
     "stuck_chain": lambda names, chains, **_: (
         f"A chain is stuck: {names} never moved in {chains}, unlike in the others. Check the "
         "starting values and the step method."

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from arviz_mvdiag.checks.agreement import disagreements
-from arviz_mvdiag.checks.copies import copied_chains
+from arviz_mvdiag.checks.copies import copied_chains, repeated_draws
 from arviz_mvdiag.checks.excursions import PARTS, far_starts, far_visits
 from arviz_mvdiag.checks.fault import Fault
 from arviz_mvdiag.checks.glance import may_disagree
@@ -66,7 +66,7 @@ def examine(group: ColumnGroup, floor: float) -> Examination:
         visits = count_visits(sample, np.ptp(extremes, axis=0), sums[:, columns], sums[:, -1])
         # A column that moves only by rounding has no tails or events of its own.
         real = group.varies[columns]
-        found = [*_chain_faults(sample), *copied_chains(sample)]
+        found = [*_chain_faults(sample), *copied_chains(sample), *repeated_draws(sample)]
         found += [fault for fault in far_starts(tails, batches) if real[fault.columns]]
         faults += _placed(found, group.columns[columns])
         mixing.graded_ess[columns] = sample.effective_sizes[0]
