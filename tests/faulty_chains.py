@@ -89,6 +89,21 @@ SHARED = {
     "half the chains twice as wide": _share(lambda x, half, rng: x * (1 + half)),
     "half the chains 1.5 sd off, hidden": _share(lambda x, half, rng: x + 1.5 * half, hide=True),
 }
+
+
+def with_slow_direction(rng, width, ess, factors=0):
+    """4 x 2,500 independent draws, but for one direction with this `ess` and a column's variance.
+
+    Fast `factors` that all columns share add a quarter to their variance.
+    """
+    x, direction = rng.standard_normal((4, 2500, width)), rng.standard_normal(width)
+    direction /= np.linalg.norm(direction)
+    slow = ar1(rng, [(10_000 - ess) / (10_000 + ess)], 4, 2500)
+    x += (slow - x @ direction[:, None]) * direction
+    loadings = rng.standard_normal((factors, width)) / np.sqrt(4 * max(factors, 1))
+    return x + rng.standard_normal((4, 2500, factors)) @ loadings
+
+
 # No fault of the sampler's, but it must be noticed.
 cauchy_tails = _spoil(lambda x, t, rng: rng.standard_cauchy(x.shape))
 

@@ -15,8 +15,10 @@ from tests.known_chains import ar1
 LABELLED = {"sample_dims": ("chain", "draw")}
 
 
-def score(first, middle, last, chance=0.001):
-    return persistence(np.stack([first, middle, last], axis=-1)[None], np.ones(1), chance)[0]
+def score(first, middle, last, variance=1):
+    return persistence(np.stack([first, middle, last], axis=-1)[None], np.full(1, variance), 0.001)[
+        0
+    ]
 
 
 @pytest.mark.parametrize("batches", [3, 16, 17])
@@ -28,10 +30,10 @@ def test_the_score_is_spearmans_between_the_outer_thirds(rng, batches):
     np.testing.assert_allclose(persistence(means, np.ones(2), 0.001), z / stats.norm.isf(0.001))
 
 
-@pytest.mark.parametrize(("sd", "counts"), [(0.099, False), (0.101, True)])
+@pytest.mark.parametrize(("sd", "counts"), [(0.198, False), (0.202, True)])
 def test_offsets_count_from_a_tenth_of_a_standard_deviation(rng, sd, counts):
     offsets = 3 + sd * stats.zscore(rng.standard_normal(100))
-    assert (score(offsets, offsets + rng.standard_normal(100), offsets) > 1) == counts
+    assert (score(offsets, offsets + rng.standard_normal(100), offsets, 4) > 1) == counts
 
 
 @pytest.mark.parametrize(("near", "line"), [(0.64, 0.512), (-0.64, 0.512), (0.2, 0.1)])

@@ -12,7 +12,7 @@ from scipy import stats
 from scipy.special import expit
 
 import arviz_mvdiag as mv
-from tests.faulty_chains import FAULTS
+from tests.faulty_chains import FAULTS, with_slow_direction
 from tests.known_chains import ar1, rotated_ar1
 from tests.test_monitor import assert_same
 
@@ -58,6 +58,30 @@ def test_a_slow_factor_spread_thinly_over_all_columns_is_refused(rng):
     verdict = mv.stopping_rule(x + 0.03 * ar1(rng, [0.995], 4, 1000).astype(np.float32), eps=0.1)
     assert verdict.slowest_ess > 1000
     assert "slow_direction" in {finding.kind for finding in verdict.findings}
+
+
+def test_fast_factors_do_not_hide_a_slow_one(rng):
+    assert mv.stopping_rule(with_slow_direction(rng, 600, 2000, factors=10))
+    verdict = mv.stopping_rule(with_slow_direction(rng, 600, 15, factors=10))
+    assert "slow_direction" in {finding.kind for finding in verdict.findings}
+
+
+@pytest.mark.parametrize(("fitted", "sd"), [(150, 0.3), (700, 0.1), (1200, 0.1)])
+def test_fitted_probabilities_do_not_hasten_the_stop(rng, fitted, sd):
+    b = sd * ar1(rng, [0.6] * 10, 4, 5000)
+    verdict = mv.stopping_rule({"b": b, "p": expit(0.5 + b @ rng.standard_normal((10, fitted)))})
+    assert [finding.kind for finding in verdict.findings] == ["faint_dimensions"]
+    assert verdict.draws_needed == pytest.approx(5000 * verdict.min_ess / mv.ess(b), rel=0.1)
+
+
+@pytest.mark.parametrize("width", [100, 700])
+def test_correlated_parameters_are_judged_by_their_joint_ess(rng, width):
+    """Their few main dimensions are slow, and their scale varies as in a centred model."""
+    x = ar1(rng, [0.7] * 3, 4, 4000) @ rng.standard_normal((3, width))
+    x += 0.1 * np.exp(0.3 * ar1(rng, [0.5], 4, 4000)) * rng.standard_normal(x.shape)
+    verdict = mv.stopping_rule(x)
+    assert verdict.stop
+    assert verdict.slowest_ess < verdict.min_ess / 2
 
 
 @pytest.mark.parametrize(

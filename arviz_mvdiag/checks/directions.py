@@ -4,6 +4,7 @@ A search among many directions always finds one that looks faulty. So each chain
 stretches: directions are chosen on the even ones, and tested on the odd ones.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -23,6 +24,8 @@ _MOST_COMPARED, _DRAWS_PER_DIMENSION = 64, 1 / 2
 _ITERATIONS = 24
 # This share of the pooled covariance keeps that of a stuck chain invertible.
 _RIDGE = 1e-6
+# So many steps show the strong factors, whose axes have this many times the median variance.
+_MOST_STEPS, _STRONG = 128, 2
 # Wandering ones, the furthest chain's, and the narrowest and the widest of any chain.
 MOST_DIRECTIONS = _WANDERING + 3
 
@@ -64,6 +67,13 @@ class Halves:
             means * (length * (2 * np.arange(count) + 1) <= self.sample.lengths[:, None])[..., None]
         )
 
+    def even_steps(self) -> NDArray:
+        """The (step, column) changes between pairs of neighbours in the even stretches."""
+        seconds = np.arange(1, self.sample.values.shape[1], 2)
+        chains, at = np.nonzero(~self._is_odd[seconds] & (seconds < self.sample.lengths[:, None]))
+        chains, at = (x[:: -(-len(at) // _MOST_STEPS)] for x in (chains, at))
+        return self.sample.values[chains, seconds[at]] - self.sample.values[chains, 2 * at]
+
     def even_grams(self, dimensions: int) -> NDArray | None:
         """The long chains' mean outer products over their even stretches, if worth comparing."""
         long = self.sample.long_chains
@@ -79,6 +89,19 @@ class Halves:
         odd = (self.sample.values @ weights).compress(self._is_odd, axis=1)
         # Those of every block are kept until the end, and single precision is enough to grade them.
         return Sample(odd[self.chains].astype(np.float32), lengths, 1, tested)
+
+
+def damping(steps: NDArray) -> Callable[[NDArray], NDArray]:
+    """A map of (..., column) rows that shrinks the axes along which `steps` are much the largest.
+
+    Too many columns cannot be whitened. Without this, their strong but fast factors would hide a
+    slow one, whose steps are small.
+    """
+    squares, mixtures = np.linalg.eigh(steps @ steps.T)
+    typical = np.median(squares)
+    strong = squares > max(_STRONG * typical, _RIDGE * squares[-1])
+    axes = (mixtures[:, strong] / np.sqrt(squares[strong])).T @ steps
+    return lambda rows: rows - (rows @ axes.T * (1 - typical / squares[strong])) @ axes
 
 
 def wandering(means: NDArray) -> NDArray:

@@ -10,13 +10,17 @@ from numpy.typing import NDArray
 
 from arviz_mvdiag.checks.agreement import disagreements
 from arviz_mvdiag.checks.alignment import aligned, is_worth_testing, stretch_means
-from arviz_mvdiag.checks.directions import MOST_DIRECTIONS, Halves, misshapen, wandering
+from arviz_mvdiag.checks.directions import MOST_DIRECTIONS, Halves, damping, misshapen, wandering
 from arviz_mvdiag.checks.fault import Fault
 from arviz_mvdiag.checks.sample import VALUES_AT_ONCE, Sample
-from arviz_mvdiag.checks.slowness import slow_directions
+from arviz_mvdiag.checks.slowness import DIRECTION_SHARE, slow_directions
 from arviz_mvdiag.engine.group import ColumnGroup
 from arviz_mvdiag.engine.partition import BLOCK_COLUMNS
 from arviz_mvdiag.moments.basis import Basis, leading_columns
+
+# Batches are too few to show a high ESS. A direction is slow if it takes this many of them to
+# forget, as one with 60 effective draws does. One with 400 takes about 1.5.
+_SLOW_BATCHES = 3
 
 
 class Suspects(NamedTuple):
@@ -86,16 +90,16 @@ def faults_across_blocks(batches: NDArray, counts: NDArray, floor: float) -> Ite
     """
     chains = np.flatnonzero(counts)
     whole = Sample(batches if counts.all() else batches[chains], counts[chains])
-    if is_worth_testing(whole, batches.shape[2]):
-        for fault, direction in aligned(stretch_means(whole), 1):
-            columns = tuple(leading_columns(direction**2).tolist())
-            yield _placed(fault, columns, chains[whole.long_chains])
+    if not is_worth_testing(whole, batches.shape[2]):
+        return
     halves = Halves(whole)
+    damped = damping(halves.even_steps())
+    for fault, direction in aligned(damped(stretch_means(whole)), 1):
+        columns = tuple(leading_columns(direction**2).tolist())
+        yield _placed(fault, columns, chains[whole.long_chains])
     if (means := halves.even_means()).any():
-        directions = wandering(means)
+        directions = damped(wandering(damped(means)).T).T
         sample = halves.odd_sample(directions, MOST_DIRECTIONS)
         names = [tuple(leading_columns(weights**2).tolist()) for weights in directions.T]
-        # Batches are too few to show a higher ESS than a share of their number.
-        yield from faults_of(
-            [Suspects(sample, chains[halves.chains], names)], min(floor, sample.size)
-        )
+        floor = min(floor, sample.size / _SLOW_BATCHES / DIRECTION_SHARE)
+        yield from faults_of([Suspects(sample, chains[halves.chains], names)], floor)

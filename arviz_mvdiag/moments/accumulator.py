@@ -206,6 +206,11 @@ class Moments:
         """The number of each chain's draws in the sample."""
         return -(-self.lengths // self.plan.stride)
 
+    def some_draws(self, count: int) -> NDArray:
+        """At least `count` (draw, column) rows from all over the sample, if it has so many."""
+        drawn = np.flatnonzero(self.sample[..., -1])
+        return self.sample[np.divmod(drawn[:: max(1, len(drawn) // count)], self.sample.shape[1])]
+
     @cached_property
     def mean(self) -> NDArray:
         """Of each column."""

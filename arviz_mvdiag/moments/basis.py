@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from arviz_mvdiag.draws.scaling import Scaling
 from arviz_mvdiag.moments.accumulator import Moments
+from arviz_mvdiag.moments.curvature import are_functions
 from arviz_mvdiag.moments.frames import Jointly
 from arviz_mvdiag.moments.rank import has_faint_dimensions, independent_columns
 from arviz_mvdiag.moments.rounding import ARITHMETIC, COARSEST, DIGIT_DRAWS, rounding_variance
@@ -36,12 +37,10 @@ class Basis:
         """Set aside each of the varying `columns` that the others explain to within rounding."""
 
         def floor() -> NDArray:
-            drawn = np.flatnonzero(moments.sample[..., -1])
-            rows = np.divmod(drawn[:: max(1, len(drawn) // DIGIT_DRAWS)], moments.sample.shape[1])
             variance = moments.cov.diagonal()[columns]
             # Products summed far from the mean have lost digits to cancellation.
             lost = ARITHMETIC * moments.mean[columns] ** 2 / 100
-            sample = moments.sample[rows][:, columns]
+            sample = moments.some_draws(DIGIT_DRAWS)[:, columns]
             return rounding_variance(variance, sample, scaling.take(columns)) + lost
 
         chosen, whitener = independent_columns(_among(moments.cov, columns), floor, 2 * COARSEST)
@@ -58,20 +57,25 @@ class Basis:
     def main(self) -> "Basis":
         """Without the faint dimensions, where those are the most; otherwise this basis itself.
 
-        Smooth nonlinear Deterministics add ever fainter dimensions, with ever wilder tails.
+        Smooth nonlinear Deterministics add ever fainter dimensions, with ever wilder tails. They
+        are known by reaching down to rounding or, if they are too few for that, by a fit.
         """
         # Caching itself would make a cycle, which keeps the draws until the garbage is collected.
         return self._without_faint or self
 
     @cached_property
     def _without_faint(self) -> "Basis | None":
-        if not has_faint_dimensions(self.standard_whitener):
+        faint = has_faint_dimensions(self.standard_whitener)
+        unexplained = 1 / np.vecdot(self.standard_whitener, self.standard_whitener)
+        if not faint and 2 * np.count_nonzero(unexplained < _MAIN) < self.p:
             return None
         cov = _among(self.moments.cov, self.columns)
         chosen, whitener = independent_columns(cov, lambda: _MAIN * cov.diagonal())
         if 2 * len(chosen) > self.p:
             return None
-        return self._of_choice(self.moments, self.columns, chosen, whitener)
+        main = self._of_choice(self.moments, self.columns, chosen, whitener)
+        others = np.setdiff1d(self.kept, main.kept)
+        return main if faint or are_functions(self.moments, main.kept, others) else None
 
     @property
     def p(self) -> int:

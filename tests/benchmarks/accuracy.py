@@ -3,6 +3,7 @@
 import argparse
 import warnings
 from collections import Counter
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -230,10 +231,19 @@ def wide(rng, runs):
         row("AR(1), -0.3 to 0.6", f"{p:,}", count, f"{square**0.5:.3f}", round(refused * count))
 
 
-TABLES = {
-    t.__name__: t
-    for t in (known, other, skewed, real, sequential, faults, many, sound, intervals, targets, wide)
-}
+def thin(rng, runs):
+    sizes = 10, 40, 400
+    header(
+        "A direction spread over all blocks: refused", "Columns", "Fast factors", *map(str, sizes)
+    )
+    for width, factors in product((1000, 3000), (0, 10)):
+        sample = partial(faulty_chains.with_slow_direction, rng, width, factors=factors)
+        refused = (sum(not mv.stopping_rule(sample(ess)) for _ in range(runs)) for ess in sizes)
+        row(f"{width:,}", factors, *(f"{count} of {runs}" for count in refused))
+
+
+OF_THE_ESTIMATE = known, other, skewed, real, intervals, targets
+TABLES = {t.__name__: t for t in (*OF_THE_ESTIMATE, sequential, faults, many, sound, wide, thin)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -1,0 +1,39 @@
+"""Tell nonlinear Deterministics from parameters that are merely correlated."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from arviz_mvdiag.moments.accumulator import Moments
+
+# The draws that are fitted: so many, and four more for each of a main column's three powers.
+_DRAWS, _DRAWS_PER_COLUMN = 256, 12
+# The other columns that are tried.
+_TRIED = 16
+# Of what a linear fit leaves, cubics leave 0 to 0.4 in fitted values, and over 0.7 in parameters.
+_LEFT = 1 / 2
+
+
+def are_functions(moments: Moments, main: NDArray, others: NDArray) -> bool:
+    """Whether most `others` are smooth functions of the `main` columns.
+
+    A fitted value is a link of a linear predictor, and so may each main column be. So it is fitted
+    by a sum of cubics in the main columns, and then by a cubic in that sum.
+    """
+    rows = moments.some_draws(_DRAWS + _DRAWS_PER_COLUMN * len(main))
+    x, y = _standardised(rows[:, main]), rows[:, others[:: -(-len(others) // _TRIED)]]
+    cubic = np.linalg.qr(np.column_stack([np.ones(len(x)), x, x * x, x * x * x]))[0]
+    linear, left = _left(cubic[:, : 1 + len(main)], y), _left(cubic, y)
+    fit = _standardised(y - left).T
+    link = np.linalg.qr(_left(cubic, np.dstack([fit * fit, fit * fit * fit])))[0]
+    left = _left(link, left.T[..., None])[..., 0].T
+    spare = (len(x) - 3 * len(main) - 3) / (len(x) - len(main) - 1)  # degrees of freedom
+    return bool(np.mean(left.var(axis=0) < _LEFT * spare * linear.var(axis=0)) > 1 / 2)
+
+
+def _left(axes: NDArray, values: NDArray) -> NDArray:
+    """The residuals from orthonormal `axes`."""
+    return values - axes @ (axes.mT @ values)
+
+
+def _standardised(values: NDArray) -> NDArray:
+    return (values - values.mean(axis=0)) / (values.std(axis=0) + 1e-300)
