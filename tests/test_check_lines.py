@@ -148,6 +148,13 @@ def test_short_copies_share_their_last_16_draws(rng, draws, apart_until, copied)
     assert [list(fault.facts["chains"]) for fault in faults] == [[3, 700]] * copied
 
 
+def test_values_that_differ_by_less_than_a_match_allows_are_no_evidence(rng):
+    x = np.where(rng.random((4, 2000, 1)) < 0.02, 1, 1e-20 * rng.random((4, 2000, 1)))
+    x[:, 0] = 1
+    assert not growths(repeated_draws(sample_of(x)))
+    assert not growths(copied_chains(sample_of(x.reshape(400, 20, 1))))
+
+
 @pytest.mark.parametrize("again", [0, 13, 300, 1000, 3000])
 @pytest.mark.parametrize("law", ["normal", "sticky", "spike and slab"])
 def test_a_second_run_from_the_same_seed_is_found(rng, again, law):

@@ -7,7 +7,8 @@ from scipy.linalg import toeplitz
 
 import arviz_mvdiag as mv
 from arviz_mvdiag.checks import agreement
-from arviz_mvdiag.checks.persistence import persistence
+from arviz_mvdiag.checks import persistence as module
+from arviz_mvdiag.checks.persistence import parted_chains, persistence
 from arviz_mvdiag.checks.sample import Sample
 from tests.faulty_chains import SHARED, sound
 from tests.known_chains import ar1
@@ -76,6 +77,30 @@ def test_many_chains_that_never_meet_are_refused(rng, fault, chains, draws):
     assert {"chains_disagree", "spreads_disagree"} & {f.kind for f in verdict.findings}
     with pytest.warns(mv.MixingWarning):
         mv.ess(x, **LABELLED)
+
+
+@pytest.mark.parametrize(("chains", "draws"), [(48, 200), (128, 100), (600, 20)])
+def test_so_are_those_that_part_in_a_direction_spread_over_all_blocks(rng, chains, draws):
+    x = rng.standard_normal((chains, draws, 1500), np.float32)
+    assert mv.stopping_rule(x, **LABELLED)
+    x[::2] += rng.choice([-2, 2], 1500) / 1500**0.5
+    assert [f.kind for f in mv.stopping_rule(x, **LABELLED).findings] == ["chains_disagree"]
+
+
+@pytest.mark.parametrize(("chains", "choosing"), [(100, 25), (1000, 128)])
+def test_some_chains_choose_the_direction_and_the_others_test_it(
+    rng, monkeypatch, chains, choosing
+):
+    x, seen = rng.standard_normal((chains, 4, 50)), []
+    x[1::2, :, 7] += 5
+    x[:, :, 7] -= 2.5
+    x[31, :, 7] += 3
+    draws = np.ones((chains, 4))
+    draws[::2, 3] = 0
+    monkeypatch.setattr(module, "persistence", lambda *a: seen.extend(a) or persistence(*a))
+    ((fault, direction),) = parted_chains(x, draws, lambda rows: rows)
+    assert (fault.growth, fault.facts, np.abs(direction).argmax()) == (2, {"chains": [31]}, 7)
+    assert (seen[0].shape, seen[2]) == ((3, chains - choosing, 3), 0.001 / 3)
 
 
 @pytest.mark.parametrize(("chains", "draws", "phi"), [(4000, 20, 0.8), (2000, 100, 0.95)])

@@ -74,6 +74,12 @@ def test_fitted_probabilities_do_not_hasten_the_stop(rng, fitted, sd):
     assert verdict.draws_needed == pytest.approx(5000 * verdict.min_ess / mv.ess(b), rel=0.1)
 
 
+def test_nor_do_they_when_they_come_first(rng):
+    b = 0.1 * ar1(rng, [0.6] * 30, 4, 5000)
+    verdict = mv.stopping_rule({"p": expit(0.5 + b @ rng.standard_normal((30, 200))), "b": b})
+    assert [finding.kind for finding in verdict.findings] == ["faint_dimensions"]
+
+
 @pytest.mark.parametrize("width", [100, 700])
 def test_correlated_parameters_are_judged_by_their_joint_ess(rng, width):
     """Their few main dimensions are slow, and their scale varies as in a centred model."""

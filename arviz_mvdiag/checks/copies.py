@@ -49,6 +49,6 @@ def repeated_draws(sample: Sample) -> Iterator[Fault]:
 
 def _are_copies(one: NDArray, other: NDArray) -> NDArray:
     """Whether (..., draw) arrays match. A change among k values is worth log2 k bits."""
-    same = np.abs(one - other).max(axis=-1) <= ROUNDING * np.ptp(one, axis=-1)
-    changes, gaps = (np.count_nonzero(np.diff(x), axis=-1) for x in (one, np.sort(one)))
-    return same & (changes * np.log2(gaps + 1) >= _CONVINCING)
+    tie = ROUNDING * np.ptp(one, axis=-1, keepdims=True)
+    changes, gaps = ((np.abs(np.diff(x)) > tie).sum(axis=-1) for x in (one, np.sort(one)))
+    return (np.abs(one - other) <= tie).all(axis=-1) & (changes * np.log2(gaps + 1) >= _CONVINCING)

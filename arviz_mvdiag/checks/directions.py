@@ -22,7 +22,7 @@ _WANDERING = 2
 _MOST_COMPARED, _DRAWS_PER_DIMENSION = 64, 1 / 2
 # Of the power method: enough to find an axis whose variance is a fifth more than any other's.
 _ITERATIONS = 24
-# This share of the pooled covariance keeps that of a stuck chain invertible.
+# This share of a covariance keeps it invertible where a chain is stuck, or columns are few.
 _RIDGE = 1e-6
 # So many steps show the strong factors, whose axes have this many times the median variance.
 _MOST_STEPS, _STRONG = 128, 2
@@ -98,8 +98,8 @@ def damping(steps: NDArray) -> Callable[[NDArray], NDArray]:
     slow one, whose steps are small.
     """
     squares, mixtures = np.linalg.eigh(steps @ steps.T)
-    typical = np.median(squares)
-    strong = squares > max(_STRONG * typical, _RIDGE * squares[-1])
+    typical = max(np.median(squares), _RIDGE * squares[-1])
+    strong = squares > _STRONG * typical
     axes = (mixtures[:, strong] / np.sqrt(squares[strong])).T @ steps
     return lambda rows: rows - (rows @ axes.T * (1 - typical / squares[strong])) @ axes
 

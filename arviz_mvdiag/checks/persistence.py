@@ -5,14 +5,21 @@ their order two thirds later. That needs no model of their correlation, which sh
 not support.
 """
 
+from collections.abc import Callable, Iterator
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
+
+from arviz_mvdiag.checks.directions import wandering
+from arviz_mvdiag.checks.fault import DOUBLE, FALSE_ALARMS, Fault
 
 # A lasting offset matters from this share of the variance: a tenth of a standard deviation.
 _MATERIAL = 0.01
 # A slow part that loses this share of its covariance in a third of the draws is mixing.
 _FADING = 1 / 2
+# The chains that choose directions: one in four, which leaves enough to test, up to so many.
+_CHOOSING, _MOST_CHOOSING = 4, 128
 
 
 def persistence(means: NDArray, variances: NDArray, chance: float) -> NDArray:
@@ -38,6 +45,26 @@ def persistence(means: NDArray, variances: NDArray, chance: float) -> NDArray:
     correlation = 1 - 6 * np.vecdot(gaps, gaps) / (chains * (chains**2 - 1))
     scores[lasting] = correlation * np.sqrt(chains - 1) / critical
     return scores
+
+
+def parted_chains(
+    sums: NDArray, draws: NDArray, damped: Callable[[NDArray], NDArray]
+) -> Iterator[tuple[Fault, NDArray]]:
+    """A lasting offset, with its direction, in (chain, batch, column) `sums` of so many `draws`.
+
+    Many chains have too few batches to be cut into stretches. So some chains choose the directions,
+    and the others test them. They are shuffled, since users start chains in a pattern.
+    """
+    long = np.random.default_rng(0).permutation(np.flatnonzero(draws[:, 2:].any(axis=1)))
+    choosing, testing = np.split(long, [min(len(long) // _CHOOSING, _MOST_CHOOSING)])
+    if len(choosing) < 2 or not (totals := damped(sums[choosing].sum(axis=1))).any():
+        return
+    directions, shared = damped(wandering(totals[:, None]).T), draws[testing].all(axis=0)
+    means = (sums @ directions.T)[testing][:, shared].transpose(2, 0, 1) / draws[testing][:, shared]
+    scores = persistence(means, means.var(axis=(1, 2)), FALSE_ALARMS / len(means))
+    if scores[at := scores.argmax()] > 1:
+        facts = {"chains": [testing[np.abs(means[at].sum(axis=1)).argmax()]]}
+        yield Fault("chains_disagree", DOUBLE, (0,), scores[at], facts), directions[at]
 
 
 def _ranks(values: NDArray) -> NDArray:

@@ -182,14 +182,12 @@ class Decision:
         columns = np.concatenate([block.columns for block in main])
         yield from slowness.faint_dimensions(self._ess, self._ess_of(main), columns, self._needed)
         if len(self.analysis.blocks) > 1:
-            counts = trace.series_lengths // examined[0].batch_size
             # A column that is faulty by itself would taint every direction.
             batches, faulty = self._errors.batches, bulk < slowness.DIRECTION_SHARE * floor
             faulty |= mixing.far_score > 1
             faulty[[fault.columns[0] for part in examined for fault in part.faults]] = True
-            yield from faults_across_blocks(
-                batches * ~faulty if faulty.any() else batches, counts, floor
-            )
+            batches, size = batches * ~faulty if faulty.any() else batches, examined[0].batch_size
+            yield from faults_across_blocks(batches, trace.series_lengths, size, floor)
 
     def _frozen_elements(self) -> Iterator[Fault]:
         trace = self.analysis.trace

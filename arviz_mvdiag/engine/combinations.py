@@ -12,6 +12,7 @@ from arviz_mvdiag.checks.agreement import disagreements
 from arviz_mvdiag.checks.alignment import aligned, is_worth_testing, stretch_means
 from arviz_mvdiag.checks.directions import MOST_DIRECTIONS, Halves, damping, misshapen, wandering
 from arviz_mvdiag.checks.fault import Fault
+from arviz_mvdiag.checks.persistence import parted_chains
 from arviz_mvdiag.checks.sample import VALUES_AT_ONCE, Sample
 from arviz_mvdiag.checks.slowness import DIRECTION_SHARE, slow_directions
 from arviz_mvdiag.engine.group import ColumnGroup
@@ -83,23 +84,29 @@ def faults_of(suspects: Sequence[Suspects], floor: float) -> Iterator[Fault]:
             yield _placed(fault, names[fault.columns[0]], chains)
 
 
-def faults_across_blocks(batches: NDArray, counts: NDArray, floor: float) -> Iterator[Fault]:
+def faults_across_blocks(
+    batches: NDArray, lengths: NDArray, size: int, floor: float
+) -> Iterator[Fault]:
     """A fault that is spread over many blocks shows in the (chain, batch, column) batch sums.
 
-    Each chain has `counts` complete batches.
+    They are sums of `size` draws, from chains of these `lengths`.
     """
-    chains = np.flatnonzero(counts)
+    chains = np.flatnonzero(counts := lengths // size)
     whole = Sample(batches if counts.all() else batches[chains], counts[chains])
-    if not is_worth_testing(whole, batches.shape[2]):
-        return
     halves = Halves(whole)
     damped = damping(halves.even_steps())
-    for fault, direction in aligned(damped(stretch_means(whole)), 1):
-        columns = tuple(leading_columns(direction**2).tolist())
-        yield _placed(fault, columns, chains[whole.long_chains])
-    if (means := halves.even_means()).any():
-        directions = damped(wandering(damped(means)).T).T
+    if is_worth_testing(whole, batches.shape[2]):
+        for fault, direction in aligned(damped(stretch_means(whole)), 1):
+            yield _placed(fault, _leading(direction), chains[whole.long_chains])
+    if (means := damped(halves.even_means())).any():
+        directions = damped(wandering(means).T).T
         sample = halves.odd_sample(directions, MOST_DIRECTIONS)
-        names = [tuple(leading_columns(weights**2).tolist()) for weights in directions.T]
-        floor = min(floor, sample.size / _SLOW_BATCHES / DIRECTION_SHARE)
-        yield from faults_of([Suspects(sample, chains[halves.chains], names)], floor)
+        suspects = Suspects(sample, chains[halves.chains], list(map(_leading, directions.T)))
+        yield from faults_of([suspects], min(floor, sample.size / _SLOW_BATCHES / DIRECTION_SHARE))
+    draws = (lengths[chains, None] - size * np.arange(batches.shape[1])).clip(0, size)
+    for fault, direction in parted_chains(whole.values, draws, damped):
+        yield _placed(fault, _leading(direction), chains)
+
+
+def _leading(weights: NDArray) -> tuple[int, ...]:
+    return tuple(leading_columns(weights**2).tolist())

@@ -71,11 +71,9 @@ class Basis:
             return None
         cov = _among(self.moments.cov, self.columns)
         chosen, whitener = independent_columns(cov, lambda: _MAIN * cov.diagonal())
-        if 2 * len(chosen) > self.p:
+        if 2 * len(chosen) > self.p or not (faint or are_functions(self.moments, self.kept, _MAIN)):
             return None
-        main = self._of_choice(self.moments, self.columns, chosen, whitener)
-        others = np.setdiff1d(self.kept, main.kept)
-        return main if faint or are_functions(self.moments, main.kept, others) else None
+        return self._of_choice(self.moments, self.columns, chosen, whitener)
 
     @property
     def p(self) -> int:
