@@ -40,7 +40,7 @@ def persistence(means: NDArray, variances: NDArray, chance: float) -> NDArray:
     # keeps all. The line is drawn at the geometric mean of the two.
     kept = np.maximum(np.sqrt(near / own), _FADING)
     lasting = far > np.maximum(kept * near, _MATERIAL * variances)
-    # Ties are broken in opposite orders, so they can only lower the correlation.
+    # Ties are broken in opposite orders, so that they make no correlation of their own.
     gaps = _ranks(first[lasting]) - _ranks(last[lasting, ::-1])[:, ::-1]
     correlation = 1 - 6 * np.vecdot(gaps, gaps) / (chains * (chains**2 - 1))
     scores[lasting] = correlation * np.sqrt(chains - 1) / critical

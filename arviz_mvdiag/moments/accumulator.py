@@ -22,7 +22,7 @@ _BATCHES = 512
 # The draws kept of each column, at least. With 20 for each of the 400 effective draws that the
 # checks ask for, thinning hides next to nothing from them.
 SAMPLE_SIZE = 8192
-# However many the chains, each keeps enough draws to show a trend.
+# However many the chains, each keeps enough draws to show a trend, a copy, or that it lies apart.
 _SAMPLE_PER_CHAIN = 16
 # Sums smaller than this in all are cheaper to keep than to reduce block by block.
 _KEPT_BYTES = 2**24

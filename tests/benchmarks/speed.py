@@ -149,6 +149,7 @@ def memory():
         "4 x 1,000 x 31,250": lambda: labelled(rng.standard_normal((4, 1000, 31_250))),
         "1,000 x 1,250 x 100": lambda: labelled(rng.standard_normal((1000, 1250, 100))),
         "5,000 x 250 x 100": lambda: labelled(rng.standard_normal((5000, 250, 100))),
+        "2,000 x 125 x 500": lambda: labelled(rng.standard_normal((2000, 125, 500))),
         "20,000 x 62 x 100": lambda: labelled(rng.standard_normal((20_000, 62, 100))),
     }
     for title, build in traces.items():
