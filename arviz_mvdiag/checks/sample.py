@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from arviz_mvdiag.estimators.corrected import fewest_pairs, times_of_sums
+from arviz_mvdiag.moments.batch_sums import draws_in_batches
 
 # The tails are ArviZ's. With the quartiles, grades keep 89% of a normal mean's efficiency.
 TAIL, QUARTILE = 0.05, 0.25
@@ -63,8 +64,8 @@ class Sample:
     @cached_property
     def batch_draws(self) -> NDArray:
         """The (chain, batch) number of draws in each batch."""
-        starts = np.arange(0, self.values.shape[1], self.batch_size)
-        return (self.lengths[:, None] - starts).clip(0, self.batch_size)
+        count = -(-self.values.shape[1] // self.batch_size)
+        return draws_in_batches(self.lengths, self.batch_size, count)
 
     @cached_property
     def series(self) -> NDArray:

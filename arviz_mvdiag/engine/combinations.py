@@ -18,6 +18,7 @@ from arviz_mvdiag.checks.slowness import DIRECTION_SHARE, slow_directions
 from arviz_mvdiag.engine.group import ColumnGroup
 from arviz_mvdiag.engine.partition import BLOCK_COLUMNS
 from arviz_mvdiag.moments.basis import Basis, leading_columns
+from arviz_mvdiag.moments.batch_sums import draws_in_batches
 
 # Batches are too few to show a high ESS. A direction is slow if it takes this many of them to
 # forget, as one with 60 effective draws does. One with 400 takes about 1.5.
@@ -103,7 +104,7 @@ def faults_across_blocks(
         sample = halves.odd_sample(directions, MOST_DIRECTIONS)
         suspects = Suspects(sample, chains[halves.chains], list(map(_leading, directions.T)))
         yield from faults_of([suspects], min(floor, sample.size / _SLOW_BATCHES / DIRECTION_SHARE))
-    draws = (lengths[chains, None] - size * np.arange(batches.shape[1])).clip(0, size)
+    draws = draws_in_batches(lengths[chains], size, batches.shape[1])
     for fault, direction in parted_chains(whole.values, draws, damped):
         yield _placed(fault, _leading(direction), chains)
 

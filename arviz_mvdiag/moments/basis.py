@@ -71,7 +71,9 @@ class Basis:
             return None
         cov = _among(self.moments.cov, self.columns)
         chosen, whitener = independent_columns(cov, lambda: _MAIN * cov.diagonal())
-        if 2 * len(chosen) > self.p or not (faint or are_functions(self.moments, self.kept, _MAIN)):
+        if 2 * len(chosen) > self.p:
+            return None
+        if not (faint or are_functions(self.moments, self.kept, self.correlation, _MAIN)):
             return None
         return self._of_choice(self.moments, self.columns, chosen, whitener)
 

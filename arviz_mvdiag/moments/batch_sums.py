@@ -43,6 +43,11 @@ class BatchSums:
         return BatchSums(size, ((0, regroup(self.total(), size // self.size)),))
 
 
+def draws_in_batches(lengths: NDArray, size: int, count: int) -> NDArray:
+    """The (chain, batch) number of draws in each of `count` batches of this `size`."""
+    return (lengths[:, None] - size * np.arange(count)).clip(0, size)
+
+
 def regroup(sums: NDArray, factor: int) -> NDArray:
     """Join every `factor` neighbouring batches."""
     return sums if factor == 1 else BatchSums.of(sums, 0, factor).total()

@@ -14,13 +14,13 @@ _TRIED = 16
 _LEFT = 1 / 2
 
 
-def are_functions(moments: Moments, columns: NDArray, share: float) -> bool:
+def are_functions(moments: Moments, columns: NDArray, corr: NDArray, share: float) -> bool:
     """Whether most `columns` are smooth functions of those that explain all but a `share`.
 
     A fitted value is a link of a linear predictor, and so may each main column be. So it is fitted
     by a sum of cubics in the main columns, and then by a cubic in that sum.
     """
-    main, others = _divided(moments.cov, columns, share)
+    main, others = _divided(columns, corr, share)
     rows = moments.some_draws(_DRAWS + _DRAWS_PER_COLUMN * len(main))
     x, y = _standardised(rows[:, main]), rows[:, others[:: -(-len(others) // _TRIED)]]
     cubic = np.linalg.qr(np.column_stack([np.ones(len(x)), x, x * x, x * x * x]))[0]
@@ -32,10 +32,9 @@ def are_functions(moments: Moments, columns: NDArray, share: float) -> bool:
     return bool(np.mean(left.var(axis=0) < _LEFT * spare * linear.var(axis=0)) > 1 / 2)
 
 
-def _divided(cov: NDArray, columns: NDArray, share: float) -> list[NDArray]:
+def _divided(columns: NDArray, corr: NDArray, share: float) -> list[NDArray]:
     """The main `columns` and the others, by a pivoted Cholesky that ignores their given order."""
-    sd = np.sqrt(cov.diagonal()[columns])
-    corr = cov[np.ix_(columns, columns)] / sd / sd[:, None]
+    corr = corr.copy()
     np.fill_diagonal(corr, 1)  # all tie for the first pivot, which goes to the most central
     order = np.argsort(-(corr**2).sum(axis=0), kind="stable")
     _, pivots, rank, _ = dpstrf(corr[np.ix_(order, order)], tol=share)
