@@ -4,7 +4,6 @@ A search among many directions always finds one that looks faulty. So each chain
 stretches: directions are chosen on the even ones, and tested on the odd ones.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -24,8 +23,8 @@ _MOST_COMPARED, _DRAWS_PER_DIMENSION = 64, 1 / 2
 _ITERATIONS = 24
 # This share of a covariance keeps it invertible where a chain is stuck, or columns are few.
 _RIDGE = 1e-6
-# So many steps show the strong factors, whose axes have this many times the median variance.
-_MOST_STEPS, _STRONG = 128, 2
+# So many steps show the strong factors, and so many rows give their loadings.
+_MOST_STEPS, _MOST_ROWS = 128, 256
 # Wandering ones, the furthest chain's, and the narrowest and the widest of any chain.
 MOST_DIRECTIONS = _WANDERING + 3
 
@@ -74,6 +73,13 @@ class Halves:
         chains, at = (x[:: -(-len(at) // _MOST_STEPS)] for x in (chains, at))
         return self.sample.values[chains, seconds[at]] - self.sample.values[chains, 2 * at]
 
+    def even_rows(self) -> NDArray:
+        """Some (row, column) values from all over the even stretches."""
+        drawn = np.arange(self.sample.values.shape[1]) < self.sample.lengths[:, None]
+        chains, at = np.nonzero(~self._is_odd & drawn)
+        stride = -(-len(at) // _MOST_ROWS)
+        return self.sample.values[chains[::stride], at[::stride]]
+
     def even_grams(self, dimensions: int) -> NDArray | None:
         """The long chains' mean outer products over their even stretches, if worth comparing."""
         long = self.sample.long_chains
@@ -89,19 +95,6 @@ class Halves:
         odd = (self.sample.values @ weights).compress(self._is_odd, axis=1)
         # Those of every block are kept until the end, and single precision is enough to grade them.
         return Sample(odd[self.chains].astype(np.float32), lengths, 1, tested)
-
-
-def damping(steps: NDArray) -> Callable[[NDArray], NDArray]:
-    """A map of (..., column) rows that shrinks the axes along which `steps` are much the largest.
-
-    Too many columns cannot be whitened. Without this, their strong but fast factors would hide a
-    slow one, whose steps are small.
-    """
-    squares, mixtures = np.linalg.eigh(steps @ steps.T)
-    typical = max(np.median(squares), _RIDGE * squares[-1])
-    strong = squares > _STRONG * typical
-    axes = (mixtures[:, strong] / np.sqrt(squares[strong])).T @ steps
-    return lambda rows: rows - (rows @ axes.T * (1 - typical / squares[strong])) @ axes
 
 
 def wandering(means: NDArray) -> NDArray:

@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from arviz_mvdiag.checks.directions import wandering
 from arviz_mvdiag.checks.fault import DOUBLE, FALSE_ALARMS, Fault
 
 # A lasting offset matters from this share of the variance: a tenth of a standard deviation.
@@ -48,7 +47,7 @@ def persistence(means: NDArray, variances: NDArray, chance: float) -> NDArray:
 
 
 def parted_chains(
-    sums: NDArray, draws: NDArray, damped: Callable[[NDArray], NDArray]
+    sums: NDArray, draws: NDArray, wandering: Callable[[NDArray], NDArray], tested: int
 ) -> Iterator[tuple[Fault, NDArray]]:
     """A lasting offset, with its direction, in (chain, batch, column) `sums` of so many `draws`.
 
@@ -57,11 +56,11 @@ def parted_chains(
     """
     long = np.random.default_rng(0).permutation(np.flatnonzero(draws[:, 2:].any(axis=1)))
     choosing, testing = np.split(long, [min(len(long) // _CHOOSING, _MOST_CHOOSING)])
-    if len(choosing) < 2 or not (totals := damped(sums[choosing].sum(axis=1))).any():
+    if len(choosing) < 2 or not len(directions := wandering(sums[choosing].sum(1, keepdims=True))):
         return
-    directions, shared = damped(wandering(totals[:, None]).T), draws[testing].all(axis=0)
+    shared = draws[testing].all(axis=0)
     means = (sums @ directions.T)[testing][:, shared].transpose(2, 0, 1) / draws[testing][:, shared]
-    scores = persistence(means, means.var(axis=(1, 2)), FALSE_ALARMS / len(means))
+    scores = persistence(means, means.var(axis=(1, 2)), FALSE_ALARMS / tested / len(means))
     if scores[at := scores.argmax()] > 1:
         facts = {"chains": [testing[np.abs(means[at].sum(axis=1)).argmax()]]}
         yield Fault("chains_disagree", DOUBLE, (0,), scores[at], facts), directions[at]

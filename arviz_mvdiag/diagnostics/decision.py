@@ -19,9 +19,10 @@ from arviz_mvdiag.diagnostics.requirements import Requirements
 from arviz_mvdiag.diagnostics.targets import Binding, missed_targets, tolerances
 from arviz_mvdiag.diagnostics.verdict import Verdict
 from arviz_mvdiag.draws.trace import Trace
+from arviz_mvdiag.engine.across_blocks import faults_across_blocks
 from arviz_mvdiag.engine.analysis import Analysis, analyse
 from arviz_mvdiag.engine.by_column import Columns, measure_columns
-from arviz_mvdiag.engine.combinations import faults_across_blocks, faults_of
+from arviz_mvdiag.engine.combinations import faults_of
 from arviz_mvdiag.engine.dimensions import Dimensions
 from arviz_mvdiag.engine.error_bars import error_bars
 from arviz_mvdiag.engine.examination import ColumnMixing, Examination, examine
@@ -187,7 +188,8 @@ class Decision:
             faulty |= mixing.far_score > 1
             faulty[[fault.columns[0] for part in examined for fault in part.faults]] = True
             batches, size = batches * ~faulty if faulty.any() else batches, examined[0].batch_size
-            yield from faults_across_blocks(batches, trace.series_lengths, size, floor)
+            steps = [part.steps for part in examined if part.steps]
+            yield from faults_across_blocks(trace, batches, size, columns, steps, floor)
 
     def _frozen_elements(self) -> Iterator[Fault]:
         trace = self.analysis.trace

@@ -207,7 +207,7 @@ def read_groups(
 ) -> list[Any]:
     """The result of `work` on each group of columns. On Dask, the workers do it where they can."""
     on_workers = len(groups) > 1 and estimator.is_default
-    lengths, width = trace.lengths, trace.width
+    lengths, width, together = trace.lengths, trace.width, sum(map(len, groups))
 
     def scanned(columns: NDArray) -> Any:
         part, own = trace.take(columns), scaling.take(columns)
@@ -215,7 +215,8 @@ def read_groups(
         plan = plan if lags else replace(plan, depth=None)
 
         def finish(chains: Iterable[Accumulator]) -> Any:
-            group = ColumnGroup(own, Moments.of(chains, lengths), estimator, width, joint, exact)
+            moments, beside = Moments.of(chains, lengths), joint * (together - len(own.columns))
+            group = ColumnGroup(own, moments, estimator, width, joint, exact, beside)
             return work(group) if on_workers else group
 
         return scan(part, own, partial(Accumulator.of, plan=plan), finish, 2 ** (plan.depth or 0))

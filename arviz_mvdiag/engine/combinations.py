@@ -10,19 +10,13 @@ from numpy.typing import NDArray
 
 from arviz_mvdiag.checks.agreement import disagreements
 from arviz_mvdiag.checks.alignment import aligned, is_worth_testing, stretch_means
-from arviz_mvdiag.checks.directions import MOST_DIRECTIONS, Halves, damping, misshapen, wandering
+from arviz_mvdiag.checks.directions import MOST_DIRECTIONS, Halves, misshapen, wandering
 from arviz_mvdiag.checks.fault import Fault
-from arviz_mvdiag.checks.persistence import parted_chains
 from arviz_mvdiag.checks.sample import VALUES_AT_ONCE, Sample
-from arviz_mvdiag.checks.slowness import DIRECTION_SHARE, slow_directions
+from arviz_mvdiag.checks.slowness import slow_directions
 from arviz_mvdiag.engine.group import ColumnGroup
 from arviz_mvdiag.engine.partition import BLOCK_COLUMNS
-from arviz_mvdiag.moments.basis import Basis, leading_columns
-from arviz_mvdiag.moments.batch_sums import draws_in_batches
-
-# Batches are too few to show a high ESS. A direction is slow if it takes this many of them to
-# forget, as one with 60 effective draws does. One with 400 takes about 1.5.
-_SLOW_BATCHES = 3
+from arviz_mvdiag.moments.basis import Basis
 
 
 class Suspects(NamedTuple):
@@ -64,10 +58,11 @@ def _thin_faults(sample: Sample, basis: Basis, columns: NDArray, tested: int) ->
     if is_worth_testing(sample, basis.p):
         for fault, direction in aligned(stretch_means(sample) @ basis.whitener, tested):
             (leading,) = basis.loadings(direction[:, None])
-            yield _placed(fault, tuple(columns[list(leading)].tolist()), sample.long_chains)
+            yield placed(fault, tuple(columns[list(leading)].tolist()), sample.long_chains)
 
 
-def _placed(fault: Fault, columns: tuple[int, ...], chains: NDArray) -> Fault:
+def placed(fault: Fault, columns: tuple[int, ...], chains: NDArray) -> Fault:
+    """A direction's `fault`, given the `columns` that make it and the `chains` that were tested."""
     facts = dict(fault.facts)
     if "chains" in facts:
         facts["chains"] = chains[facts["chains"]]
@@ -82,32 +77,4 @@ def faults_of(suspects: Sequence[Suspects], floor: float) -> Iterator[Fault]:
         sample = replace(samples[0], values=np.dstack([each.values for each in samples]))
         names = list(chain.from_iterable(by_block))
         for fault in chain(disagreements(sample), slow_directions(sample, floor)):
-            yield _placed(fault, names[fault.columns[0]], chains)
-
-
-def faults_across_blocks(
-    batches: NDArray, lengths: NDArray, size: int, floor: float
-) -> Iterator[Fault]:
-    """A fault that is spread over many blocks shows in the (chain, batch, column) batch sums.
-
-    They are sums of `size` draws, from chains of these `lengths`.
-    """
-    chains = np.flatnonzero(counts := lengths // size)
-    whole = Sample(batches if counts.all() else batches[chains], counts[chains])
-    halves = Halves(whole)
-    damped = damping(halves.even_steps())
-    if is_worth_testing(whole, batches.shape[2]):
-        for fault, direction in aligned(damped(stretch_means(whole)), 1):
-            yield _placed(fault, _leading(direction), chains[whole.long_chains])
-    if (means := damped(halves.even_means())).any():
-        directions = damped(wandering(means).T).T
-        sample = halves.odd_sample(directions, MOST_DIRECTIONS)
-        suspects = Suspects(sample, chains[halves.chains], list(map(_leading, directions.T)))
-        yield from faults_of([suspects], min(floor, sample.size / _SLOW_BATCHES / DIRECTION_SHARE))
-    draws = draws_in_batches(lengths[chains], size, batches.shape[1])
-    for fault, direction in parted_chains(whole.values, draws, damped):
-        yield _placed(fault, _leading(direction), chains)
-
-
-def _leading(weights: NDArray) -> tuple[int, ...]:
-    return tuple(leading_columns(weights**2).tolist())
+            yield placed(fault, names[fault.columns[0]], chains)

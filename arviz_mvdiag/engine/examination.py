@@ -18,6 +18,7 @@ from arviz_mvdiag.checks.slowness import DIRECTION_SHARE
 from arviz_mvdiag.checks.stuck import stuck_chains
 from arviz_mvdiag.checks.tails import Tails
 from arviz_mvdiag.draws.blocks import as_index
+from arviz_mvdiag.engine.across_blocks import Steps
 from arviz_mvdiag.engine.combinations import Suspects, combinations, faults_of
 from arviz_mvdiag.engine.dimensions import Dimensions, judged_dimensions
 from arviz_mvdiag.engine.group import ColumnErrors, ColumnGroup
@@ -51,6 +52,7 @@ class Examination(NamedTuple):
     thin_faults: list[Fault]
     suspects: list[Suspects]
     blocks: list[tuple[Dimensions, Dimensions]]  # as `judged_dimensions` gives them
+    steps: Steps | None
 
 
 def examine(group: ColumnGroup, floor: float) -> Examination:
@@ -82,7 +84,15 @@ def examine(group: ColumnGroup, floor: float) -> Examination:
     explained |= mixing.far_score > 1
     batch_size, (thin, suspects) = group.moments.plan.batch_size, combinations(group, explained)
     return Examination(
-        group.columns, batch_size, group.errors, mixing, faults, thin, suspects, blocks
+        group.columns,
+        batch_size,
+        group.errors,
+        mixing,
+        faults,
+        thin,
+        suspects,
+        blocks,
+        Steps.of(group),
     )
 
 
