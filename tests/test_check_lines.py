@@ -123,7 +123,7 @@ def test_thinning_is_undone_as_for_an_autoregression(phi):
     ("values", "changes", "copied"), [(2, 47, False), (2, 48, True), (4, 23, False), (4, 24, True)]
 )
 def test_a_match_of_few_values_must_be_worth_48_bits(values, changes, copied):
-    late = np.minimum(np.arange(100), changes) % values
+    late = np.minimum(np.arange(100) // 2, changes) % values
     x = np.array([np.r_[np.zeros(100), late], np.r_[np.ones(100), late]])
     assert bool(growths(copied_chains(sample_of(x[..., None])))) == copied
 
@@ -151,22 +151,46 @@ def test_short_copies_share_their_last_16_draws(rng, draws, apart_until, copied)
 def test_values_that_differ_by_less_than_a_match_allows_are_no_evidence(rng):
     x = np.where(rng.random((4, 2000, 1)) < 0.02, 1, 1e-20 * rng.random((4, 2000, 1)))
     x[:, 0] = 1
-    assert not growths(repeated_draws(sample_of(x)))
+    assert not growths(repeated_draws(sample_of(x), x[0]))
     assert not growths(copied_chains(sample_of(x.reshape(400, 20, 1))))
 
 
-@pytest.mark.parametrize("again", [0, 13, 300, 1000, 3000])
-@pytest.mark.parametrize("law", ["normal", "sticky", "spike and slab"])
-def test_a_second_run_from_the_same_seed_is_found(rng, again, law):
+@pytest.mark.parametrize("again", [0, 5, 600, 1001, 3000])
+@pytest.mark.parametrize("stride", [1, 4])
+@pytest.mark.parametrize("law", ["normal", "sticky", "spike and slab", "coin"])
+def test_a_second_run_from_the_same_seed_is_found(rng, again, stride, law):
     x = rng.standard_normal((3, 3000, 2))
     x[..., 0] = np.arange(3000) % 2  # a periodic indicator repeats itself, and is no fault
     if law == "sticky":
         x[..., 1] = x[:, :1000, 1].repeat(3, axis=1)
     if law == "spike and slab":
         x[..., 1] *= (rng.random((3, 3000)) < 0.5) & (np.arange(3000) > 0)
-    joined = np.hstack([x[:, :1000], x[:, :again]])
-    faults = repeated_draws(Sample(joined, np.array([50, *[1000 + again] * 2]), stride=2))
-    assert [(f.columns, f.facts["at"]) for f in faults] == [((1,), 2000)] * (again > 13)
+    if law == "coin":
+        x[..., 1] = x[..., 1] > 0
+    joined = np.hstack([x[:, :1001], x[:, :again]])
+    thinned = joined[:, ::stride]
+    sample = Sample(thinned, np.array([50, *[thinned.shape[1]] * 2]), stride)
+    faults = repeated_draws(sample, joined[1, :1024])
+    assert [fault.facts["at"] for fault in faults] == [1001] * (again > 5)
+
+
+def test_a_coin_that_nearly_always_flips_repeats_nothing(rng):
+    x = (rng.random((4, 5000, 1)) < 0.997).cumsum(axis=1) % 2.0
+    assert not growths(repeated_draws(sample_of(x), x[0, :1024]))
+
+
+@pytest.mark.parametrize(
+    ("lengths", "ess", "expected"),
+    [
+        ([10] * 100, 749, {(): 1.6}),
+        ([10] * 100, 751, {}),
+        ([16] * 100, 100, {}),
+        ([7] * 100, 5000, {(): 16 / 7}),
+        ([2] * 100 + [1000], 100, {}),
+    ],
+)
+def test_short_chains(lengths, ess, expected):
+    assert growths(slowness.short_chains(ess, np.array(lengths))) == expected
 
 
 def with_bfmi(ratio, draws=1000):

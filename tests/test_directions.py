@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from arviz_mvdiag.checks.directions import MOST_DIRECTIONS, Halves, damping, misshapen, wandering
+from arviz_mvdiag.checks.directions import MOST_DIRECTIONS, Halves, misshapen, wandering
 from arviz_mvdiag.checks.sample import Sample
 from tests.test_checks import sample_of
 
@@ -60,13 +60,24 @@ def test_steps_lie_within_the_even_stretches_that_a_chain_reached():
     assert [len(numbered([4] * chains).even_steps()) for chains in (64, 65, 6400)] == [128, 65, 128]
 
 
-def test_strong_axes_are_shrunk_by_the_median_variance_over_theirs(rng):
-    axes = np.linalg.qr(rng.standard_normal((50, 6)))[0].T
-    steps = np.sqrt([4, 4, 4, 4, 4, 4, 4, 7.9, 8.1, 400])[:, None] * np.eye(10, 50)
-    turn = np.linalg.qr(rng.standard_normal((50, 50)))[0]
-    shrunk = np.r_[np.ones(8), 4 / 8.1, 0.01, np.ones(40)]
-    np.testing.assert_allclose(damping(steps @ turn)(turn), shrunk[:, None] * turn, atol=1e-12)
-    np.testing.assert_array_equal(damping(np.zeros((4, 50)))(axes), axes)
+def test_rows_come_from_the_even_stretches_that_a_chain_reached():
+    assert list(numbered([16, 10]).even_rows()[:, 0]) == [
+        0,
+        1,
+        2,
+        3,
+        8,
+        9,
+        10,
+        11,
+        0,
+        1,
+        2,
+        3,
+        8,
+        9,
+    ]
+    assert [len(numbered([4] * chains).even_rows()) for chains in (64, 65)] == [256, 130]
 
 
 def test_the_directions_are_the_faulty_ones(rng):

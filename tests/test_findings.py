@@ -80,6 +80,7 @@ RUNS = {
         True,
     ),
     "slow_direction": (slow_difference, {}, True),
+    "short_chains": (lambda r: ar1(r, [0.2] * 3, 1000, 8), {}, True),
     "overstated_ess": (lambda r: two_speeds(400, 0, 0.98, 0.02).sample(r, 4, 3000), {}, True),
     "faint_dimensions": (faint, {}, True),
     "unreachable_target": (lambda r: sound(r, 2500, 3), {"rtol": 0.1}, False),
@@ -248,3 +249,15 @@ def test_the_fitted_values_of_a_mixture_make_no_excursions(rng):
     fitted[1, 700:704] += 50
     kinds = {finding.kind for finding in mv.stopping_rule({"fitted": fitted}).findings}
     assert "excursion" in kinds
+
+
+@pytest.mark.parametrize("law", ["normal", "poisson"])
+def test_a_repeat_is_found_wherever_the_sample_meets_it(rng, law):
+    run = getattr(rng, law)(3, size=(4, 25_001, 3))
+    joined, monitor = np.hstack([run, run]), mv.Monitor()
+    for start in range(0, 50_002, 700 * 9):
+        monitor.update(joined[:, start : start + 700 * 9])
+    for verdict in (mv.stopping_rule(joined), monitor.verdict):
+        assert ["start over after 25,001" in reason for reason in verdict.reasons] == [True]
+    with pytest.warns(mv.MixingWarning, match="start over"):
+        mv.ess(joined)

@@ -8,6 +8,7 @@ from scipy.linalg import toeplitz
 import arviz_mvdiag as mv
 from arviz_mvdiag.checks import agreement
 from arviz_mvdiag.checks import persistence as module
+from arviz_mvdiag.checks.directions import wandering
 from arviz_mvdiag.checks.persistence import parted_chains, persistence
 from arviz_mvdiag.checks.sample import Sample
 from tests.faulty_chains import SHARED, sound
@@ -98,11 +99,21 @@ def test_some_chains_choose_the_direction_and_the_others_test_it(
     draws = np.ones((chains, 4))
     draws[::2, 3] = 0
     monkeypatch.setattr(module, "persistence", lambda *a: seen.extend(a) or persistence(*a))
-    ((fault, direction),) = parted_chains(x, draws, lambda rows: rows)
+    ((fault, direction),) = parted_chains(x, draws, lambda means: wandering(means).T, 2)
     assert (fault.growth, fault.facts, np.abs(direction).argmax()) == (2, {"chains": [31]}, 7)
-    assert (seen[0].shape, seen[2]) == ((3, chains - choosing, 3), 0.001 / 3)
+    assert (seen[0].shape, seen[2]) == ((3, chains - choosing, 3), 0.001 / 2 / 3)
 
 
 @pytest.mark.parametrize(("chains", "draws", "phi"), [(4000, 20, 0.8), (2000, 100, 0.95)])
 def test_short_chains_with_a_few_effective_draws_each_may_stop(rng, chains, draws, phi):
     assert mv.stopping_rule(ar1(rng, [phi] * 3, chains, draws), eps=0.1, **LABELLED)
+
+
+@pytest.mark.parametrize("fault", SHARED)
+@pytest.mark.parametrize("draws", [4, 6, 8])
+def test_chains_too_short_to_show_a_fault_do_not_stop(rng, fault, draws):
+    assert not mv.stopping_rule(SHARED[fault](rng, sound(rng, draws, 5, 4096)), **LABELLED)
+
+
+def test_short_chains_of_independent_draws_may(rng):
+    assert mv.stopping_rule(rng.standard_normal((2000, 10, 5)), **LABELLED)

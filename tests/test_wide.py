@@ -66,11 +66,29 @@ def test_fast_factors_do_not_hide_a_slow_one(rng):
     assert "slow_direction" in {finding.kind for finding in verdict.findings}
 
 
+def test_nor_among_thousands_of_columns(rng):
+    x = rng.standard_normal((4, 1000, 6000), np.float32)
+    x += rng.standard_normal((4, 1000, 10)) @ rng.standard_normal((10, 6000)) / 6
+    assert mv.stopping_rule(x, eps=0.1)
+    verdict = mv.stopping_rule(x + 0.025 * ar1(rng, [0.99], 4, 1000), eps=0.1)
+    assert "slow_direction" in {finding.kind for finding in verdict.findings}
+
+
 @pytest.mark.parametrize(("fitted", "sd"), [(150, 0.3), (700, 0.1), (1200, 0.1)])
 def test_fitted_probabilities_do_not_hasten_the_stop(rng, fitted, sd):
     b = sd * ar1(rng, [0.6] * 10, 4, 5000)
     verdict = mv.stopping_rule({"b": b, "p": expit(0.5 + b @ rng.standard_normal((10, fitted)))})
     assert [finding.kind for finding in verdict.findings] == ["faint_dimensions"]
+    assert verdict.draws_needed == pytest.approx(5000 * verdict.min_ess / mv.ess(b), rel=0.1)
+
+
+@pytest.mark.parametrize(("sources", "sd"), [(8, 0.2), (8, 0.35), (40, 0.12)])
+@pytest.mark.parametrize("first", [False, True])
+def test_nor_do_strongly_curved_ones(rng, sources, sd, first):
+    b = sd * ar1(rng, [0.6] * sources, 4, 5000)
+    named = [("b", b), ("mu", np.exp(b @ rng.standard_normal((sources, 600))))]
+    verdict = mv.stopping_rule(dict(named[::-1] if first else named))
+    assert "faint_dimensions" in {finding.kind for finding in verdict.findings}
     assert verdict.draws_needed == pytest.approx(5000 * verdict.min_ess / mv.ess(b), rel=0.1)
 
 

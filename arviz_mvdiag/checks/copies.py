@@ -32,23 +32,41 @@ def copied_chains(sample: Sample) -> Iterator[Fault]:
             yield Fault("copied_chains", None, (series,), facts={"chains": pair})
 
 
-def repeated_draws(sample: Sample) -> Iterator[Fault]:
-    """A chain that starts over. All its series then do, so one that is continuous is looked at."""
-    chain = sample.lengths.argmax()
-    for series in np.flatnonzero(~sample.discrete)[:1].tolist():
-        draws = sample.series[series, chain, : sample.lengths[chain]]
-        # The first draw itself may be a value that recurs, such as the zero of a spike and slab.
-        mark = np.abs(draws[:_FEWEST]).argmax()
-        returns = (draws[mark + 1 :] == draws[mark]) & (draws[mark:-1] != draws[mark])
-        for start in (np.flatnonzero(returns) + 1).tolist():
-            count = min(start, len(draws) - start, _COMPARED)
-            if _are_copies(draws[:count], draws[start : start + count]):
-                yield Fault("repeated_draws", None, (series,), facts={"at": start * sample.stride})
-                return
+def repeated_draws(sample: Sample, head: NDArray) -> Iterator[Fault]:
+    """The longest chain starts over: some of its (draw, series) `head` recurs in the sample.
+
+    All its series then do, so one mixture of them is searched.
+    """
+    chain, stride = sample.lengths.argmax(), sample.stride
+    weights = np.cos(np.arange(head.shape[1]) ** 2)
+    first, kept = head @ weights, sample.values[chain, : sample.lengths[chain]] @ weights
+    tie = ROUNDING * np.ptp(first)
+    # The sample meets a repeat at one of its first `stride` draws, and at every stride from there.
+    at, phase = np.nonzero(np.abs(kept[1:, None] - first[:stride]) <= tie)
+    at, count = at + 1, min(len(first) // stride, _COMPARED)
+    counts = np.minimum(np.minimum(at - 1, len(kept) - at), count)
+    for later in range(1, count):
+        if not (compared := np.flatnonzero(counts > later)).size:
+            break
+        gaps = kept[at[compared] + later] - first[phase[compared] + later * stride]
+        counts[compared[np.abs(gaps) > tie]] = 0
+    if counts.max(initial=0) > 1:
+        best = counts.argmax()
+        matched = first[phase[best] :: stride][: counts[best]]
+        if _bits(matched, first, tie) >= _CONVINCING:
+            yield Fault("repeated_draws", None, facts={"at": at[best] * stride - phase[best]})
 
 
 def _are_copies(one: NDArray, other: NDArray) -> NDArray:
-    """Whether (..., draw) arrays match. A change among k values is worth log2 k bits."""
+    """Whether (..., draw) arrays match."""
     tie = ROUNDING * np.ptp(one, axis=-1, keepdims=True)
-    changes, gaps = ((np.abs(np.diff(x)) > tie).sum(axis=-1) for x in (one, np.sort(one)))
-    return (np.abs(one - other) <= tie).all(axis=-1) & (changes * np.log2(gaps + 1) >= _CONVINCING)
+    return (np.abs(one - other) <= tie).all(axis=-1) & (_bits(one, one, tie) >= _CONVINCING)
+
+
+def _bits(draws: NDArray, among: NDArray, tie: NDArray) -> NDArray:
+    """What a match is worth: log2 k for each change `among` k values."""
+    changes = (np.abs(np.diff(draws)) > tie).sum(axis=-1)
+    # A Gibbs step may flip a fair coin nearly every time, which makes any two stretches match.
+    surprises = 1 + (np.abs(draws[..., 2:] - draws[..., :-2]) > tie).sum(axis=-1)
+    values = 1 + (np.diff(np.sort(among)) > tie).sum(axis=-1)
+    return np.minimum(changes, surprises) * np.log2(values)

@@ -13,6 +13,8 @@ from arviz_mvdiag.checks.sample import Sample
 DIRECTION_SHARE = 1 / 4
 # The overstatement of log ESS that is worth a refusal: the most error the estimator has elsewhere.
 _OVERSTATED = 0.1
+# Chains shorter than this must be worth so many draws each, which leaves no room for an offset.
+_SHORT, _EFFECTIVE_IF_SHORT = 16, 7.5
 
 
 def slow_columns(bulk: NDArray, tails: NDArray, floor: float, chains: int) -> Iterator[Fault]:
@@ -25,6 +27,14 @@ def slow_columns(bulk: NDArray, tails: NDArray, floor: float, chains: int) -> It
         kind = "slow_column" if bulk[at] < needed else "slow_tail"
         facts = {"ess": bulk[at] if bulk[at] < needed else tails[at], "needed": needed}
         yield Fault(kind, needed / least[at], (at,), needed / facts["ess"], facts)
+
+
+def short_chains(least_ess: float, lengths: NDArray) -> Iterator[Fault]:
+    """In a few draws, correlation that will fade looks like chains that will never meet."""
+    draws = lengths.sum()
+    typical = lengths @ lengths / draws  # the length of a random draw's chain
+    if typical < _SHORT and min(least_ess, draws) / draws * typical < _EFFECTIVE_IF_SHORT:
+        yield Fault("short_chains", _SHORT / typical, facts={"needed": _SHORT})
 
 
 def slow_directions(sample: Sample, floor: float) -> Iterator[Fault]:

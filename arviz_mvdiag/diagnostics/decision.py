@@ -23,7 +23,7 @@ from arviz_mvdiag.engine.across_blocks import faults_across_blocks
 from arviz_mvdiag.engine.analysis import Analysis, analyse
 from arviz_mvdiag.engine.by_column import Columns, measure_columns
 from arviz_mvdiag.engine.combinations import faults_of
-from arviz_mvdiag.engine.dimensions import Dimensions
+from arviz_mvdiag.engine.dimensions import Dimensions, main_dimensions
 from arviz_mvdiag.engine.error_bars import error_bars
 from arviz_mvdiag.engine.examination import ColumnMixing, Examination, examine
 from arviz_mvdiag.engine.group import ColumnErrors, ColumnGroup
@@ -178,15 +178,18 @@ class Decision:
         yield from excursions(FarVisits(mixing.far_score, mixing.far_parts), trace.families)
         bulk = np.minimum(self.own_ess, mixing.graded_ess)
         yield from slowness.slow_columns(bulk, mixing.tail_ess, floor, len(trace.series_lengths))
+        yield from slowness.short_chains(bulk.min(), trace.series_lengths)
         yield from slowness.hidden_correlation(mixing.unseen)
-        main = [strong for part in examined for _, strong in part.blocks]
+        main = main_dimensions([block for part in examined for block in part.blocks], trace.owners)
         columns = np.concatenate([block.columns for block in main])
         yield from slowness.faint_dimensions(self._ess, self._ess_of(main), columns, self._needed)
         if len(self.analysis.blocks) > 1:
             # A column that is faulty by itself would taint every direction.
             batches, faulty = self._errors.batches, bulk < slowness.DIRECTION_SHARE * floor
             faulty |= mixing.far_score > 1
-            faulty[[fault.columns[0] for part in examined for fault in part.faults]] = True
+            faulty[[at for part in examined for fault in part.faults for at in fault.columns]] = (
+                True
+            )
             batches, size = batches * ~faulty if faulty.any() else batches, examined[0].batch_size
             steps = [part.steps for part in examined if part.steps]
             yield from faults_across_blocks(trace, batches, size, columns, steps, floor)

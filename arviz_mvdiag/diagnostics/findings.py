@@ -49,9 +49,9 @@ _MESSAGES: dict[str, Callable[..., str]] = {
         f"There are the same draws of {names} in {chains}. Give each chain its own seed; a custom "
         "PyMC step must take its random numbers from self.rng."
     ),
-    "repeated_draws": lambda names, at, **_: (
-        f"The draws of {names} start over after {at:,}, as when two runs with the same seed are "
-        "joined. Drop the repeat, and give each run its own seed."
+    "repeated_draws": lambda at, **_: (
+        f"The draws start over after {at:,}, as when two runs with the same seed are joined. "
+        "Drop the repeat, and give each run its own seed."
     ),
     "stuck_chain": lambda names, chains, **_: (
         f"A chain is stuck: {names} never moved in {chains}, unlike in the others. Check the "
@@ -109,6 +109,9 @@ _MESSAGES: dict[str, Callable[..., str]] = {
     "slow_direction": lambda names, ess, needed, **_: (
         f"Barely explored: {names} has about {_effective(ess)} of the {needed:,.0f} that any one "
         "direction needs."
+    ),
+    "short_chains": lambda needed, **_: (
+        f"The chains are too short to show whether they mix. Draw at least {needed} from each."
     ),
     "overstated_ess": lambda names, **_: (
         f"The run is too short to measure the slow correlation in {names} for so many columns at "

@@ -33,12 +33,25 @@ def judged_dimensions(
     if len(wild):
         p, basis = basis.p, group.basis_of(light)
         estimate, wild = group.estimator(basis, group.source), wild[: max(p - basis.p, 0)]
+    log_det = basis.p * estimate.log_det + (len(wild) and len(wild) * times.mean())
+    whole = Dimensions(group.columns[np.r_[basis.kept, wild]], log_det)
+    if (main := basis.main) is basis:
+        return whole, whole
+    return whole, Dimensions(group.columns[main.kept], main.p * Estimator()(main, None).log_det)
 
-    def dimensions(basis: Basis, estimate: Estimate) -> Dimensions:
-        log_det = basis.p * estimate.log_det + (len(wild) and len(wild) * times.mean())
-        return Dimensions(group.columns[np.r_[basis.kept, wild]], log_det)
 
-    main = basis.main
-    return dimensions(basis, estimate), dimensions(
-        main, estimate if main is basis else Estimator()(main, None)
-    )
+def main_dimensions(
+    blocks: list[tuple[Dimensions, Dimensions]], owners: NDArray
+) -> list[Dimensions]:
+    """Those of some `judged_dimensions`, given the variable that owns each column.
+
+    A variable with no main dimension in one block is a function of the others there. Blocks that
+    hold nothing else would count its source again, and as faster than it is.
+    """
+    others = [np.setdiff1d(owners[whole.columns], owners[main.columns]) for whole, main in blocks]
+    is_derived = np.isin(owners, np.concatenate(others))
+    return [
+        main
+        for (_, main), explained in zip(blocks, others, strict=True)
+        if len(explained) or not is_derived[main.columns].all()
+    ]

@@ -57,7 +57,7 @@ class Examination(NamedTuple):
 
 def examine(group: ColumnGroup, floor: float) -> Examination:
     """For columns that each need an ESS of `floor`."""
-    faults, width = list[Fault](), len(group.columns)
+    faults, width = _repeats(group), len(group.columns)
     figures = (np.full(width, fill) for fill in (np.inf, np.inf, False, np.nan, np.nan, 0.0))
     mixing = ColumnMixing._make([*figures, np.zeros((PARTS, width), bool)])
     sums = flattened(group.moments.sums)
@@ -68,7 +68,7 @@ def examine(group: ColumnGroup, floor: float) -> Examination:
         visits = count_visits(sample, np.ptp(extremes, axis=0), sums[:, columns], sums[:, -1])
         # A column that moves only by rounding has no tails or events of its own.
         real = group.varies[columns]
-        found = [*_chain_faults(sample), *copied_chains(sample), *repeated_draws(sample)]
+        found = [*_chain_faults(sample), *copied_chains(sample)]
         found += [fault for fault in far_starts(tails, batches) if real[fault.columns]]
         faults += _placed(found, group.columns[columns])
         mixing.graded_ess[columns] = sample.effective_sizes[0]
@@ -99,7 +99,7 @@ def examine(group: ColumnGroup, floor: float) -> Examination:
 def glance(group: ColumnGroup) -> list[Fault]:
     """Copied chains, and those that disagree, at little cost to a sound run."""
     whole = group.sample()
-    faults = _placed(copied_chains(group.sample(slice(-1))), group.columns)
+    faults = _placed(copied_chains(group.sample(slice(-1))), group.columns) + _repeats(group)
     if len(group.moving) and may_disagree(whole, [basis.whitener for basis in group.blocks]):
         for columns, sample in _samples(group):
             faults += _placed(_chain_faults(sample), group.columns[columns])
@@ -130,6 +130,10 @@ def _samples(group: ColumnGroup) -> Iterator[tuple[NDArray, Sample]]:
         yield columns, group.sample(as_index(columns))
 
 
+def _repeats(group: ColumnGroup) -> list[Fault]:
+    return list(repeated_draws(group.sample(slice(-1)), group.moments.head[:, :-1]))
+
+
 def _chain_faults(sample: Sample) -> Iterator[Fault]:
     return chain(stuck_chains(sample), disagreements(sample))
 
@@ -139,4 +143,4 @@ def _placed(faults: Iterable[Fault], positions: NDArray) -> list[Fault]:
 
 
 def _named_by(faults: Iterable[Fault], columns: NDArray) -> NDArray:
-    return np.isin(columns, [fault.columns[0] for fault in faults])
+    return np.isin(columns, [column for fault in faults for column in fault.columns])

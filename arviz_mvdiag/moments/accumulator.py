@@ -24,6 +24,8 @@ _BATCHES = 512
 SAMPLE_SIZE = 8192
 # However many the chains, each keeps enough draws to show a trend, a copy, or that it lies apart.
 _SAMPLE_PER_CHAIN = 16
+# The first draws of a chain that are kept whole, by which a repeat is known in a thinned sample.
+_HEAD = 1024
 # Sums smaller than this in all are cheaper to keep than to reduce block by block.
 _KEPT_BYTES = 2**24
 
@@ -85,6 +87,7 @@ class Accumulator:
     extremes: Extremes
     sums: BatchSums
     sample: tuple[NDArray, ...]  # every draw whose number is a multiple of the stride
+    head: NDArray  # the first draws of the first chain
     lags: RunningLagProducts | None
 
     @classmethod
@@ -99,6 +102,7 @@ class Accumulator:
             Extremes.of(block),
             BatchSums.of(series, start, plan.batch_size),
             (sample if plan.stride == 1 else sample.copy("K"),),
+            block[:1, : max(_HEAD - start, 0)].copy("K"),
             None if plan.depth is None else RunningLagProducts.of(series, plan.depth),
         )
 
@@ -115,6 +119,7 @@ class Accumulator:
             self.extremes + later.extremes,
             self.sums + later.sums,
             self.sample + later.sample,
+            np.hstack([self.head, later.head]) if later.head.size else self.head,
             joined(self.lags, later.lags),
         )
 
@@ -160,6 +165,7 @@ class Moments:
     extremes: NDArray  # (2, column)
     sums: NDArray  # (series, batch, column)
     sample: NDArray  # (chain, draw, column)
+    head: NDArray  # (draw, column), of the first of the longest chains
     lags: LagProducts | None
 
     @classmethod
@@ -169,11 +175,15 @@ class Moments:
         gram: Any = 0.0
         lags: LagProducts | None = None
         extremes: list[Extremes] = []
+        ahead = np.count_nonzero(lengths < lengths.max())  # shorter chains come first
         for group in groups:
             plan, gram, series_gram = group.plan, gram + group.gram, group.series_gram
             if not extremes:
                 sums = ChainStack(lengths[:1] if plan.ensemble else lengths, plan.batch_size)
                 samples = ChainStack(lengths, plan.stride)
+            if not ahead:
+                head = group.head[0]
+            ahead -= len(group.sample[0])
             extremes.append(group.extremes)
             sums.add(group.sums.total())
             samples.add(np.hstack(group.sample) if group.sample[1:] else group.sample[0])
@@ -188,6 +198,7 @@ class Moments:
             reduce(add, extremes).values,
             sums.rows,
             samples.rows,
+            head,
             lags,
         )
 

@@ -8,13 +8,16 @@ from numpy.typing import NDArray
 
 from arviz_mvdiag.draws.scaling import Scaling
 from arviz_mvdiag.moments.accumulator import Moments
-from arviz_mvdiag.moments.curvature import are_functions
+from arviz_mvdiag.moments.curvature import are_functions, curved_shares
 from arviz_mvdiag.moments.frames import Jointly
 from arviz_mvdiag.moments.rank import has_faint_dimensions, independent_columns
 from arviz_mvdiag.moments.rounding import ARITHMETIC, COARSEST, DIGIT_DRAWS, rounding_variance
 
-# A dimension with this share of its column's variance is a main one.
-_MAIN = 0.1
+# A dimension is a main one if it has this share of its column's variance, beyond the curved part,
+# or this share in all.
+_MAIN, _SURELY_MAIN = 0.1, 0.9
+# Sources are straighter than their functions, so go first. Curved shares this close are a tie.
+_AS_CURVED = 0.02
 # A direction is named after at most 8 columns, each with a tenth of the leading one's part in it.
 _MOST_NAMED, _LEAST_PART = 8, 0.1
 
@@ -67,15 +70,22 @@ class Basis:
     def _without_faint(self) -> "Basis | None":
         faint = has_faint_dimensions(self.standard_whitener)
         unexplained = 1 / np.vecdot(self.standard_whitener, self.standard_whitener)
-        if not faint and 2 * np.count_nonzero(unexplained < _MAIN) < self.p:
+        if not faint and 2 * np.count_nonzero(unexplained < _SURELY_MAIN) < self.p:
             return None
-        cov = _among(self.moments.cov, self.columns)
-        chosen, whitener = independent_columns(cov, lambda: _MAIN * cov.diagonal())
+        # No linear fit explains a column's curved part, of which a few draws may show only half.
+        curved = curved_shares(self.moments, self.columns)
+        shares = np.minimum(_MAIN + 2 * curved, _SURELY_MAIN)
+        if not faint and np.mean(unexplained < shares[np.isin(self.columns, self.kept)]) < 1 / 2:
+            return None
+        order = np.argsort(curved // _AS_CURVED, kind="stable")
+        cov = self.moments.cov[np.ix_(self.columns[order], self.columns[order])]
+        chosen, whitener = independent_columns(cov, lambda: shares[order] * cov.diagonal())
         if 2 * len(chosen) > self.p:
             return None
         if not (faint or are_functions(self.moments, self.kept, self.correlation, _MAIN)):
             return None
-        return self._of_choice(self.moments, self.columns, chosen, whitener)
+        back = order[chosen].argsort()
+        return self._of_choice(self.moments, self.columns, order[chosen][back], whitener[back])
 
     @property
     def p(self) -> int:

@@ -3,15 +3,25 @@
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg.lapack import dpstrf
+from scipy.special import ndtri
 
 from arviz_mvdiag.moments.accumulator import Moments
 
 # The draws that are fitted: so many, and four more for each of a main column's three powers.
 _DRAWS, _DRAWS_PER_COLUMN = 256, 12
+# So many draws show a normal column's curved share to be under 1%.
+_SORTED = 1024
 # The other columns that are tried.
 _TRIED = 16
 # Of what a linear fit leaves, cubics leave 0 to 0.4 in fitted values, and over 0.7 in parameters.
 _LEFT = 1 / 2
+
+
+def curved_shares(moments: Moments, columns: NDArray) -> NDArray:
+    """The share of each column's variance that is not linear in its own normal scores."""
+    ordered = np.sort(moments.some_draws(_SORTED).T[columns])
+    scores = ndtri((np.arange(ordered.shape[1]) + 1 / 2) / ordered.shape[1])
+    return 1 - (scores @ _standardised(ordered.T) / len(scores)) ** 2 / scores.var()
 
 
 def are_functions(moments: Moments, columns: NDArray, corr: NDArray, share: float) -> bool:
