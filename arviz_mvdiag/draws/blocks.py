@@ -107,7 +107,10 @@ class _Reader:
 
         # Non-finite draws show in the summary, where they are reported by name.
         with np.errstate(invalid="ignore", over="ignore"):
-            return reduce(operator.add, map(summary, range(0, length, step)))
+            total = summary(0)
+            for at in range(step, length, step):  # `reduce` would hold on to the last two terms
+                total += summary(at)
+        return total
 
 
 def _block_rows(width: int) -> int:

@@ -63,7 +63,7 @@ class Plan:
         """For chains of these `lengths`, keeping at least `sample_size` draws."""
         longest, draws = int(lengths.max()), int(lengths.sum())
         series = lengths[:1] if ensemble else lengths
-        surplus = min(draws // sample_size, longest // _SAMPLE_PER_CHAIN)
+        surplus = min(draws // sample_size, (longest - 1) // (_SAMPLE_PER_CHAIN - 1))
         stride = 2 ** (max(surplus, 1).bit_length() - 1)
         return cls(kept_batch_size(series), stride, _depth(series, width), ensemble)
 
