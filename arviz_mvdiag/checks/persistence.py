@@ -51,8 +51,8 @@ def parted_chains(
 ) -> Iterator[tuple[Fault, NDArray]]:
     """A lasting offset, with its direction, in (chain, batch, column) `sums` of so many `draws`.
 
-    Many chains have too few batches to be cut into stretches. So some chains choose the directions,
-    and the others test them. They are shuffled, since users start chains in a pattern.
+    Many chains have too few batches to be cut into stretches. So some chains choose the `wandering`
+    directions, and the others test them. They are shuffled, as users start chains in a pattern.
     """
     long = np.random.default_rng(0).permutation(np.flatnonzero(draws[:, 2:].any(axis=1)))
     choosing, testing = np.split(long, [min(len(long) // _CHOOSING, _MOST_CHOOSING)])

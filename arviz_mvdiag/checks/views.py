@@ -14,6 +14,7 @@ from scipy.sparse import csc_array, hstack
 from scipy.spatial import KDTree
 
 from arviz_mvdiag.checks.directions import wandering
+from arviz_mvdiag.draws.threads import one_blas_thread
 from arviz_mvdiag.moments.products import flattened
 
 # An axis is shrunk, or taken out, if it has this many times the median variance of the steps.
@@ -67,14 +68,19 @@ def whitening(steps: NDArray, columns: NDArray, width: int) -> View:
     """Every narrow direction among some `columns`, from more (step, column) `steps` than those."""
     gram = steps.T @ steps
     gram[np.diag_indices_from(gram)] += _RIDGE * len(steps)
-    upper = cholesky(gram.T, overwrite_a=True, check_finite=False)
+    with one_blas_thread():  # SciPy's threads would fight NumPy's for the cores
+        upper = cholesky(gram.T, overwrite_a=True, check_finite=False)
+
+    def solved(rows: NDArray, transposed: bool) -> NDArray:
+        with one_blas_thread():
+            return solve_triangular(upper, rows.T, int(transposed), check_finite=False).T
 
     def back(rows: NDArray) -> NDArray:
         weights = np.zeros((len(rows), width))
-        weights[:, columns] = solve_triangular(upper, rows.T, check_finite=False).T
+        weights[:, columns] = solved(rows, False)
         return weights
 
-    return View(lambda x: solve_triangular(upper, x[:, columns].T, "T", check_finite=False).T, back)
+    return View(lambda rows: solved(rows[:, columns], True), back)
 
 
 def narrow_sums(steps: NDArray, sets: Sequence[NDArray]) -> View | None:
@@ -99,7 +105,7 @@ def close_pairs(steps: NDArray, columns: NDArray) -> NDArray:
     mixtures = np.random.default_rng(0).standard_normal((len(steps), _COORDINATES), steps.dtype)
     points = (steps.T @ mixtures)[columns]
     points /= np.linalg.norm(points, axis=1, keepdims=True)
-    tree = KDTree(np.vstack([points, -points]), balanced_tree=False)
+    tree = KDTree(np.vstack([points, -points]), balanced_tree=False, compact_nodes=False)
     distances, nearest = tree.query(points, [2], eps=1, distance_upper_bound=_CLOSE)
     found = np.flatnonzero(np.isfinite(distances))
     return np.unique(np.sort(columns[np.c_[found, nearest[found] % len(points)]]), axis=0)

@@ -48,10 +48,13 @@ def main_dimensions(
     A variable with no main dimension in one block is a function of the others there. Blocks that
     hold nothing else would count its source again, and as faster than it is.
     """
-    others = [np.setdiff1d(owners[whole.columns], owners[main.columns]) for whole, main in blocks]
-    is_derived = np.isin(owners, np.concatenate(others))
+    explained = [
+        set() if main is whole else set(owners[whole.columns]) - set(owners[main.columns])
+        for whole, main in blocks
+    ]
+    derived = set().union(*explained)
     return [
         main
-        for (_, main), explained in zip(blocks, others, strict=True)
-        if len(explained) or not is_derived[main.columns].all()
+        for (_, main), here in zip(blocks, explained, strict=True)
+        if here or not derived.issuperset(owners[main.columns])
     ]

@@ -18,10 +18,10 @@ from arviz_mvdiag.checks.slowness import DIRECTION_SHARE
 from arviz_mvdiag.checks.stuck import stuck_chains
 from arviz_mvdiag.checks.tails import Tails
 from arviz_mvdiag.draws.blocks import as_index
-from arviz_mvdiag.engine.across_blocks import Steps
 from arviz_mvdiag.engine.combinations import Suspects, combinations, faults_of
 from arviz_mvdiag.engine.dimensions import Dimensions, judged_dimensions
 from arviz_mvdiag.engine.group import ColumnErrors, ColumnGroup
+from arviz_mvdiag.engine.narrow import Steps
 from arviz_mvdiag.engine.partition import in_blocks
 from arviz_mvdiag.moments.products import flattened
 

@@ -138,8 +138,8 @@ class Basis:
 
 def leading_columns(parts: NDArray) -> NDArray:
     """The few columns with the largest `parts` in a direction, largest first."""
-    leading = np.argsort(-parts, kind="stable")[:_MOST_NAMED]
-    return leading[parts[leading] >= _LEAST_PART * parts.max()]
+    large = np.flatnonzero(parts >= _LEAST_PART * parts.max())
+    return large[np.argsort(-parts[large], kind="stable")[:_MOST_NAMED]]
 
 
 def _among(cov: NDArray, columns: NDArray) -> NDArray:

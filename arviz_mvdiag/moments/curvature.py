@@ -21,7 +21,8 @@ def curved_shares(moments: Moments, columns: NDArray) -> NDArray:
     """The share of each column's variance that is not linear in its own normal scores."""
     ordered = np.sort(moments.some_draws(_SORTED).T[columns])
     scores = ndtri((np.arange(ordered.shape[1]) + 1 / 2) / ordered.shape[1])
-    return 1 - (scores @ _standardised(ordered.T) / len(scores)) ** 2 / scores.var()
+    ordered -= ordered.mean(axis=1, keepdims=True)
+    return 1 - (ordered @ scores) ** 2 / (np.vecdot(ordered, ordered) * (scores @ scores) + 1e-300)
 
 
 def are_functions(moments: Moments, columns: NDArray, corr: NDArray, share: float) -> bool:

@@ -1,0 +1,75 @@
+"""Bring out the directions across blocks that have far less variance than a column."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from arviz_mvdiag.checks.views import View, close_pairs, narrow_sums, whitening
+from arviz_mvdiag.draws.trace import Trace
+from arviz_mvdiag.engine.group import ColumnGroup
+
+# Whitening p columns adds a third to the time where p^2 is this many times the draws, and takes
+# 100 MB for this many columns.
+_CHEAP_WHITENING, _MOST_WHITENED = 400, 2048
+# Whitening by m steps keeps 1 - p / m of the evidence. So many steps a column keep 1/5, and 1/3.
+_FEWEST_STEPS, _MOST_STEPS = 1.25, 1.5
+# Equally wide variables are combined element by element, if there are at most so many.
+_MOST_ALIKE = 16
+
+
+class Steps(NamedTuple):
+    """The (step, column) changes between neighbouring draws of some standardised `columns`."""
+
+    columns: NDArray
+    values: NDArray
+
+    @classmethod
+    def of(cls, group: ColumnGroup) -> "Steps | None":
+        """If `group` is one of several that can be whitened together."""
+        moments, width = group.moments, len(group.columns) + group.beside
+        affordable = min(np.sqrt(_CHEAP_WHITENING * moments.draws), _MOST_WHITENED)
+        if not group.beside or width > affordable:
+            return None
+        # Steps within disjoint pairs of draws are uncorrelated with the batch sums that are tested.
+        chains, pairs = np.nonzero(moments.sample[:, 1::2, -1])
+        if (count := min(len(pairs), int(_MOST_STEPS * width))) < _FEWEST_STEPS * width:
+            return None
+        chosen = np.arange(count) * len(pairs) // count
+        chains, firsts = chains[chosen], 2 * pairs[chosen]
+        steps = moments.sample[chains, firsts + 1] - moments.sample[chains, firsts]
+        sd = np.sqrt(moments.cov.diagonal()[group.moving])
+        return cls(group.columns[group.moving], (steps[:, group.moving] / sd).astype(np.float32))
+
+    def among(self, columns: NDArray) -> "Steps":
+        """Those of `columns` that are here, and took a step."""
+        used = np.isin(self.columns, columns) & self.values.any(axis=0)
+        return self if used.all() else Steps(self.columns[used], self.values[:, used])
+
+
+def narrow_view(
+    trace: Trace, columns: NDArray, steps: Sequence[Steps], batch_steps: NDArray
+) -> View | None:
+    """Of every narrow direction among `columns`, given the groups' `steps`.
+
+    Without those, of the likeliest: in two columns, or in one element of several variables.
+    """
+    columns = np.intersect1d(columns, np.flatnonzero(batch_steps.any(axis=0)))
+    if len(columns) < 2:
+        return None
+    if not steps:
+        return narrow_sums(batch_steps, [close_pairs(batch_steps, columns), *_same_elements(trace)])
+    used, values = zip(*(part.among(columns) for part in steps), strict=True)
+    return whitening(np.hstack(values, dtype=float), np.concatenate(used), trace.width)
+
+
+def _same_elements(trace: Trace) -> Iterator[NDArray]:
+    """The (element, variable) columns of equally wide variables."""
+    starts = defaultdict(list)
+    for start, width in zip(trace.offsets, trace.widths, strict=False):
+        starts[width].append(start)
+    for width, alike in starts.items():
+        if 1 < len(alike) <= _MOST_ALIKE:
+            yield np.arange(width)[:, None] + alike
