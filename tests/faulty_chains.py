@@ -104,6 +104,19 @@ def with_slow_direction(rng, width, ess, factors=0):
     return x + rng.standard_normal((4, 2500, factors)) @ loadings
 
 
+def with_narrow_sum(rng, width, terms, offset):
+    """4 x 2,500 independent draws, but for sums of so many `terms` that have an sd of 0.003.
+
+    The terms are variables, or else all the columns. In one sum two chains are `offset` sds off.
+    """
+    x = rng.standard_normal((terms, 4, 2500, width // terms))
+    x[-1] = 0.003 * x[-1] - x[:-1].sum(axis=0)
+    x[-1, :2, :, 0] += 0.003 * offset
+    if terms == width:
+        return np.dstack(x)
+    return {f"term{at}": term for at, term in enumerate(x)}
+
+
 # No fault of the sampler's, but it must be noticed.
 cauchy_tails = _spoil(lambda x, t, rng: rng.standard_cauchy(x.shape))
 

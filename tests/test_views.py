@@ -101,3 +101,15 @@ def test_so_are_those_that_differ_in_the_total_of_all_columns(rng, chains, draws
     assert verdict.findings[0].kind == "chains_disagree"
     assert_same(mv.stopping_rule(da.from_array(x, (2, 500, 300)), eps=0.1, **options), verdict)
     assert not mv.stopping_rule({"x": x, "fit": np.tile(2 * x, 4)}, eps=0.1, **options)
+
+
+@pytest.mark.parametrize("sd", [0, 0.01])
+def test_a_variables_total_is_tested_at_any_width(rng, sd):
+    x = rng.standard_normal((4, 1000, 2000)) * rng.uniform(1, 3, 2000)
+    x += sd * rng.standard_normal((4, 1000, 1)) - x.mean(axis=2, keepdims=True)
+    assert mv.stopping_rule({"a": x[..., 0] ** 3, "x": x}, eps=0.1)
+    x[0] += 0.005
+    assert (
+        mv.stopping_rule({"a": x[..., 0] ** 3, "x": x}, eps=0.1).findings[0].kind
+        == "chains_disagree"
+    )

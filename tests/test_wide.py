@@ -42,6 +42,31 @@ def test_the_ess_is_exact_wherever_the_draws_support_it(rng, draws, p, exact):
     assert verdict.ess == pytest.approx(4 * draws, rel=0.1)
 
 
+@pytest.fixture(scope="module")
+def more_states_than_draws():
+    rng = np.random.default_rng(2)
+    return {"x": ar1(rng, PHI, 4, 300), "b": rng.standard_normal((4, 300, 3))}
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_elementwise_deterministics_are_set_aside_past_the_draws(
+    rng, more_states_than_draws, dtype
+):
+    free = {name: x.astype(dtype) for name, x in more_states_than_draws.items()}
+    x, fit = free["x"], free["b"] @ rng.standard_normal((3, 1500)).astype(dtype)
+    more = {"y": 2 * x + 1, "total": x.cumsum(axis=2), "steps": np.diff(x), "mu": x + fit}
+    expected, found = mv.stopping_rule(free), mv.stopping_rule(more | free)
+    assert (found.p, found.ess) == (1503, pytest.approx(expected.ess))
+    assert list(found.set_aside.values()) == ["redundant"] * 5999
+
+
+@pytest.mark.parametrize("at", [0, 700, 1499])
+def test_a_variable_with_one_free_element_is_not(rng, more_states_than_draws, at):
+    y = more_states_than_draws["x"].copy()
+    y[..., at] = rng.standard_normal((4, 300))
+    assert f"y[{at}]" not in mv.stopping_rule(more_states_than_draws | {"y": y}).set_aside
+
+
 @pytest.mark.parametrize(
     "name", ["one chain 1 sd off", "one chain 3 times wider", "warm-up left in"]
 )

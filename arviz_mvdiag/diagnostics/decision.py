@@ -184,15 +184,18 @@ class Decision:
         columns = np.concatenate([block.columns for block in main])
         yield from slowness.faint_dimensions(self._ess, self._ess_of(main), columns, self._needed)
         if len(self.analysis.blocks) > 1:
-            # A column that is faulty by itself would taint every direction.
-            batches, faulty = self._errors.batches, bulk < slowness.DIRECTION_SHARE * floor
-            faulty |= mixing.far_score > 1
-            faulty[[at for part in examined for fault in part.faults for at in fault.columns]] = (
-                True
-            )
-            batches, size = batches * ~faulty if faulty.any() else batches, examined[0].batch_size
-            steps = [part.steps for part in examined if part.steps]
-            yield from faults_across_blocks(trace, batches, size, columns, steps, floor)
+            yield from self._across_blocks(columns, bulk < slowness.DIRECTION_SHARE * floor)
+
+    def _across_blocks(self, main: NDArray, slow: NDArray) -> Iterator[Fault]:
+        """A column that is faulty by itself would taint every direction, so is left out."""
+        examined, errors = self.analysis.examined, self._errors
+        faulty = slow | (self.mixing.far_score > 1)
+        faulty[[at for part in examined for fault in part.faults for at in fault.columns]] = True
+        if faulty.any():
+            errors = errors._replace(batches=errors.batches * ~faulty, sd=errors.sd * ~faulty)
+        steps, size = [part.steps for part in examined if part.steps], examined[0].batch_size
+        floor = self.asked.min_column_ess
+        return faults_across_blocks(self.analysis.trace, errors, size, main, steps, floor)
 
     def _frozen_elements(self) -> Iterator[Fault]:
         trace = self.analysis.trace

@@ -14,7 +14,8 @@ from arviz_mvdiag.checks.slowness import DIRECTION_SHARE
 from arviz_mvdiag.checks.views import factor_views
 from arviz_mvdiag.draws.trace import Trace
 from arviz_mvdiag.engine.combinations import Suspects, faults_of, placed
-from arviz_mvdiag.engine.narrow import Steps, narrow_view
+from arviz_mvdiag.engine.group import ColumnErrors
+from arviz_mvdiag.engine.narrow import Steps, narrow_view, totals
 from arviz_mvdiag.moments.basis import leading_columns
 from arviz_mvdiag.moments.batch_sums import draws_in_batches
 
@@ -24,13 +25,18 @@ _SLOW_BATCHES = 3
 
 
 def faults_across_blocks(
-    trace: Trace, batches: NDArray, size: int, main: NDArray, steps: Sequence[Steps], floor: float
+    trace: Trace,
+    errors: ColumnErrors,
+    size: int,
+    main: NDArray,
+    steps: Sequence[Steps],
+    floor: float,
 ) -> Iterator[Fault]:
-    """From the (chain, batch, column) sums of `size` draws.
+    """From the batches of `errors`, which are sums of `size` draws.
 
     Narrow directions are sought among the `main` columns, with the groups' `steps` if any.
     """
-    lengths = trace.series_lengths
+    lengths, batches = trace.series_lengths, errors.batches
     chains = np.flatnonzero(counts := lengths // size)
     whole = Sample(batches if counts.all() else batches[chains], counts[chains])
     halves, draws = Halves(whole), draws_in_batches(lengths[chains], size, batches.shape[1])
@@ -48,7 +54,9 @@ def faults_across_blocks(
         for fault, direction in parted_chains(whole.values, draws, view.wandering, len(views)):
             yield placed(fault, _leading(direction), chains)
     means = halves.even_means()
-    if len(directions := np.vstack([view.wandering(means) for view in (*views, freed)])):
+    chosen = [view.wandering(means) for view in (*views, freed)]
+    directions = np.vstack([*chosen, totals(trace, errors.sd)], dtype=batches.dtype)
+    if len(directions) and len(halves.chains):
         sample = halves.odd_sample(directions.T, len(directions))
         suspects = Suspects(sample, chains[halves.chains], list(map(_leading, directions)))
         yield from faults_of([suspects], min(floor, sample.size / _SLOW_BATCHES / DIRECTION_SHARE))

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from arviz_mvdiag.checks.views import View, close_pairs, narrow_sums, whitening
 from arviz_mvdiag.draws.trace import Trace
 from arviz_mvdiag.engine.group import ColumnGroup
+from arviz_mvdiag.engine.partition import BLOCK_COLUMNS
 
 # Whitening p columns adds a third to the time where p^2 is this many times the draws, and takes
 # 100 MB for this many columns.
@@ -18,6 +19,8 @@ _CHEAP_WHITENING, _MOST_WHITENED = 400, 2048
 _FEWEST_STEPS, _MOST_STEPS = 1.25, 1.5
 # Equally wide variables are combined element by element, if there are at most so many.
 _MOST_ALIKE = 16
+# A variable's total is tested if it has this share of the columns, or more.
+_LEAST_SHARE = 1 / 32
 
 
 class Steps(NamedTuple):
@@ -63,6 +66,14 @@ def narrow_view(
         return narrow_sums(batch_steps, [close_pairs(batch_steps, columns), *_same_elements(trace)])
     used, values = zip(*(part.among(columns) for part in steps), strict=True)
     return whitening(np.hstack(values, dtype=float), np.concatenate(used), trace.width)
+
+
+def totals(trace: Trace, sd: NDArray) -> NDArray:
+    """The weights that add up each wide variable, whose total a model may pin down."""
+    wide = np.flatnonzero(np.array(trace.widths) > max(BLOCK_COLUMNS, _LEAST_SHARE * trace.width))
+    weights = (trace.owners == wide[:, None]) * sd
+    weights = weights[weights.any(axis=1)]
+    return weights / weights.max(axis=1, keepdims=True)
 
 
 def _same_elements(trace: Trace) -> Iterator[NDArray]:

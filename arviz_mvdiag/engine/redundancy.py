@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from arviz_mvdiag.draws.scaling import PILOT_DRAWS, Scaling
 from arviz_mvdiag.draws.trace import Trace
+from arviz_mvdiag.engine.elementwise import elementwise_functions
 from arviz_mvdiag.moments.sketch import SPARE_ROWS, GrowingSpan, sketch
 
 # The most dimensions that are ever held in one matrix, which then takes about a minute and 5 GB.
@@ -40,6 +41,19 @@ class Found(NamedTuple):
 
 def needed_columns(trace: Trace, scaling: Scaling, limit: int) -> Found:
     """Columns that span the rest. Past `limit` dimensions, whole variables are kept if possible."""
+    found = _spanning(trace, scaling, limit)
+    if found.complete:
+        return found
+    follows, varying = elementwise_functions(trace, scaling, found.order, _room(trace))
+    if not follows.any():
+        return found
+    rest, needed = np.flatnonzero(~follows), ~follows
+    found = _spanning(trace.take(rest), scaling.take(rest), limit)
+    needed[rest], varying[rest] = found.needed, found.varying
+    return found._replace(order=rest[found.order], needed=needed, varying=varying)
+
+
+def _spanning(trace: Trace, scaling: Scaling, limit: int) -> Found:
     order = _free_first(trace)
     found = _search(trace, scaling, order, limit, *_reach(trace))
     if found.complete and found.dimensions > limit and (divided := found.divided(trace)).any():
@@ -71,10 +85,10 @@ def _free_first(trace: Trace) -> NDArray:
 
 @np.errstate(all="ignore")  # bad values are reported by name later
 def _likeness(trace: Trace) -> float:
-    """The mean squared correlation of neighbouring columns in the first draws, in fifths."""
+    """The mean squared correlation of neighbouring columns in the first draws, in twentieths."""
     steps = np.diff(trace.first_chain(PILOT_DRAWS).array("Reading the first draws")[0], axis=0)
     steps /= np.linalg.norm(steps, axis=0)
-    return np.nan_to_num((steps[:, 1:] * steps[:, :-1]).sum(axis=0) ** 2).mean() // 0.2
+    return np.nan_to_num((steps[:, 1:] * steps[:, :-1]).sum(axis=0) ** 2).mean() // 0.05
 
 
 def _room(trace: Trace) -> int:

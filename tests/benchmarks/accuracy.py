@@ -242,8 +242,18 @@ def thin(rng, runs):
         row(f"{width:,}", factors, *(f"{count} of {runs}" for count in refused))
 
 
+def narrow(rng, runs):
+    offsets = 0, 1, 3
+    header("Chains apart in one narrow sum: refused", "Columns", "Terms", *map(str, offsets))
+    for width, terms in (1200, 2), (1200, 1200), (3000, 2), (3000, 3), (3000, 3000):
+        sample = partial(faulty_chains.with_narrow_sum, rng, width, terms)
+        refused = (sum(not mv.stopping_rule(sample(off)) for _ in range(runs)) for off in offsets)
+        row(f"{width:,}", f"{terms:,}", *(f"{count} of {runs}" for count in refused))
+
+
 OF_THE_ESTIMATE = known, other, skewed, real, intervals, targets
-TABLES = {t.__name__: t for t in (*OF_THE_ESTIMATE, sequential, faults, many, sound, wide, thin)}
+OF_THE_VERDICT = sequential, faults, many, sound, wide, thin, narrow
+TABLES = {table.__name__: table for table in (*OF_THE_ESTIMATE, *OF_THE_VERDICT)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
