@@ -155,7 +155,7 @@ def test_values_that_differ_by_less_than_a_match_allows_are_no_evidence(rng):
     assert not growths(copied_chains(sample_of(x.reshape(400, 20, 1))))
 
 
-@pytest.mark.parametrize("again", [0, 5, 600, 1001, 3000])
+@pytest.mark.parametrize("again", [0, 5, 600, 1001, 2000])
 @pytest.mark.parametrize("stride", [1, 4])
 @pytest.mark.parametrize("law", ["normal", "sticky", "spike and slab", "coin"])
 def test_a_second_run_from_the_same_seed_is_found(rng, again, stride, law):
@@ -171,7 +171,7 @@ def test_a_second_run_from_the_same_seed_is_found(rng, again, stride, law):
     thinned = joined[:, ::stride]
     sample = Sample(thinned, np.array([50, *[thinned.shape[1]] * 2]), stride)
     faults = repeated_draws(sample, joined[1, :1024])
-    assert [fault.facts["at"] for fault in faults] == [1001] * (again > 5)
+    assert [fault.facts["lag"] for fault in faults] == [1001] * (again > 5)
 
 
 def test_a_coin_that_nearly_always_flips_repeats_nothing(rng):
@@ -182,8 +182,8 @@ def test_a_coin_that_nearly_always_flips_repeats_nothing(rng):
 @pytest.mark.parametrize(
     ("lengths", "ess", "expected"),
     [
-        ([10] * 100, 749, {(): 1.6}),
-        ([10] * 100, 751, {}),
+        ([10] * 100, 709, {(): 1.6}),
+        ([10] * 100, 711, {}),
         ([16] * 100, 100, {}),
         ([7] * 100, 5000, {(): 16 / 7}),
         ([2] * 100 + [1000], 100, {}),

@@ -258,6 +258,14 @@ def test_a_repeat_is_found_wherever_the_sample_meets_it(rng, law):
     for start in range(0, 50_002, 700 * 9):
         monitor.update(joined[:, start : start + 700 * 9])
     for verdict in (mv.stopping_rule(joined), monitor.verdict):
-        assert ["start over after 25,001" in reason for reason in verdict.reasons] == [True]
-    with pytest.warns(mv.MixingWarning, match="start over"):
+        assert ["themselves 25,001 later" in reason for reason in verdict.reasons] == [True]
+    with pytest.warns(mv.MixingWarning, match="repeat themselves"):
         mv.ess(joined)
+
+
+@pytest.mark.parametrize("added", [0, 3])
+def test_so_is_that_of_a_later_run_beside_a_column_that_was_simulated_afterwards(rng, added):
+    one, other = rng.standard_normal((2, 4, 2000, 4))
+    joined = np.hstack([one, other, other])
+    joined[..., added] = rng.standard_normal((4, 6000))
+    assert ["themselves 2,000 later" in x for x in mv.stopping_rule(joined).reasons] == [True]

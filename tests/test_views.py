@@ -113,3 +113,13 @@ def test_a_variables_total_is_tested_at_any_width(rng, sd):
         mv.stopping_rule({"a": x[..., 0] ** 3, "x": x}, eps=0.1).findings[0].kind
         == "chains_disagree"
     )
+
+
+def test_the_narrowest_variables_are_whitened_whatever_lies_beside_them(rng):
+    x, states = rng.standard_normal((4, 1000, 400)), rng.standard_normal((4, 1000, 2000))
+    x[..., 0] = 0.01 * x[..., 0] + x[..., [150, 250, 350]].sum(axis=2)
+    assert mv.stopping_rule({"states": states, "x": x}, eps=0.1)
+    x[0, :, 0] += 0.03
+    for options in ({}, {"quantiles": {"x": [0.25, 0.5, 0.75]}}):
+        verdict = mv.stopping_rule({"states": states, "x": x}, eps=0.1, **options)
+        assert set(verdict.findings[0].columns[:4]) == {"x[0]", "x[150]", "x[250]", "x[350]"}

@@ -133,6 +133,12 @@ def test_correlated_parameters_are_judged_by_their_joint_ess(rng, width):
     assert verdict.slowest_ess < verdict.min_ess / 2
 
 
+@pytest.mark.parametrize("width", [30, 300])
+def test_so_are_skewed_ones(rng, width):
+    logs = 0.9 * ar1(rng, [0.6], 4, 4000) + 0.436 * rng.standard_normal((4, 4000, width))
+    assert mv.stopping_rule(np.exp(logs))
+
+
 @pytest.mark.parametrize(
     "linear",
     [

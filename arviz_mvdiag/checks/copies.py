@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from arviz_mvdiag.checks.fault import Fault
@@ -33,28 +34,43 @@ def copied_chains(sample: Sample) -> Iterator[Fault]:
 
 
 def repeated_draws(sample: Sample, head: NDArray) -> Iterator[Fault]:
-    """The longest chain starts over: some of its (draw, series) `head` recurs in the sample.
+    """The longest chain repeats a part of itself, or of its unthinned (draw, series) `head`.
 
-    All its series then do, so one mixture of them is searched.
+    Discrete series say more together, but one that was added later need not repeat. So a mixture
+    of all is searched, and the first and the last alone.
     """
-    chain, stride = sample.lengths.argmax(), sample.stride
-    weights = np.cos(np.arange(head.shape[1]) ** 2)
-    first, kept = head @ weights, sample.values[chain, : sample.lengths[chain]] @ weights
-    tie = ROUNDING * np.ptp(first)
-    # The sample meets a repeat at one of its first `stride` draws, and at every stride from there.
-    at, phase = np.nonzero(np.abs(kept[1:, None] - first[:stride]) <= tie)
-    at, count = at + 1, min(len(first) // stride, _COMPARED)
-    counts = np.minimum(np.minimum(at - 1, len(kept) - at), count)
-    for later in range(1, count):
-        if not (compared := np.flatnonzero(counts > later)).size:
-            break
-        gaps = kept[at[compared] + later] - first[phase[compared] + later * stride]
-        counts[compared[np.abs(gaps) > tie]] = 0
-    if counts.max(initial=0) > 1:
-        best = counts.argmax()
-        matched = first[phase[best] :: stride][: counts[best]]
-        if _bits(matched, first, tie) >= _CONVINCING:
-            yield Fault("repeated_draws", None, facts={"at": at[best] * stride - phase[best]})
+    chain, stride, width = sample.lengths.argmax(), sample.stride, head.shape[1]
+    at = np.arange(width)
+    weights = np.array([np.cos(at**2), at == 0, at == width - 1])[:width]
+    kept, first = weights @ sample.values[chain, : sample.lengths[chain]].T, weights @ head.T
+    count = max(kept.shape[1] // 4, min(kept.shape[1] // 2, _FEWEST), 1)
+    starts = np.arange(0, kept.shape[1] - count, max(count // 4, 1))
+    searches = [(sliding_window_view(kept, count, axis=1)[:, starts], starts * stride)]
+    # Thinning may skip the draws that it kept the first time. It then meets those in between.
+    if stride > 1 and (count := min(count, len(head) // stride)):
+        between = first[:, : count * stride].reshape(len(first), count, stride).mT
+        searches.append((between, np.arange(stride)))
+    for windows, origins in searches:
+        for window, place in _recurrences(windows, kept, origins / stride):
+            yield Fault("repeated_draws", None, facts={"lag": place * stride - origins[window]})
+            return
+
+
+def _recurrences(windows: NDArray, kept: NDArray, origins: NDArray) -> Iterator[tuple[int, int]]:
+    """Which of the (series, window, draw) `windows` recur past their `origins`, and where."""
+    count, ties = windows.shape[2], ROUNDING * np.ptp(kept, axis=1)
+    places = sliding_window_view(kept, count, axis=1)
+    gaps = np.abs(windows[..., :1] - places[:, None, :, 0])
+    possible = (gaps <= ties[:, None, None]) & (np.arange(places.shape[1]) > origins[:, None])
+    for series in np.flatnonzero(possible.any(axis=(1, 2))):
+        telling = _bits(windows[series], kept[series], ties[series]) >= _CONVINCING
+        window, place = np.nonzero(possible[series] & telling[:, None])
+        for start in 2 ** np.arange(count.bit_length()):
+            part = slice(start, 2 * start)
+            gaps = np.abs(windows[series, window, part] - places[series, place, part])
+            same = (gaps <= ties[series]).all(axis=1)
+            window, place = window[same], place[same]
+        yield from zip(window, place, strict=True)
 
 
 def _are_copies(one: NDArray, other: NDArray) -> NDArray:

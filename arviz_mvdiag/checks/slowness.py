@@ -14,7 +14,8 @@ DIRECTION_SHARE = 1 / 4
 # The overstatement of log ESS that is worth a refusal: the most error the estimator has elsewhere.
 _OVERSTATED = 0.1
 # Chains shorter than this must be worth so many draws each, which leaves no room for an offset.
-_SHORT, _EFFECTIVE_IF_SHORT = 16, 7.5
+# Those of under eight never are, and have too few for a direction to be chosen and then tested.
+SHORT, _EFFECTIVE_IF_SHORT = 16, 7.1
 
 
 def slow_columns(bulk: NDArray, tails: NDArray, floor: float, chains: int) -> Iterator[Fault]:
@@ -33,8 +34,8 @@ def short_chains(least_ess: float, lengths: NDArray) -> Iterator[Fault]:
     """In a few draws, correlation that will fade looks like chains that will never meet."""
     draws = lengths.sum()
     typical = lengths @ lengths / draws  # the length of a random draw's chain
-    if typical < _SHORT and min(least_ess, draws) / draws * typical < _EFFECTIVE_IF_SHORT:
-        yield Fault("short_chains", _SHORT / typical, facts={"needed": _SHORT})
+    if typical < SHORT and min(least_ess, draws) / draws * typical < _EFFECTIVE_IF_SHORT:
+        yield Fault("short_chains", SHORT / typical, facts={"needed": SHORT})
 
 
 def slow_directions(sample: Sample, floor: float) -> Iterator[Fault]:

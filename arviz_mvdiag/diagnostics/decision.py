@@ -82,6 +82,7 @@ class Decision:
             asked.min_column_ess / min(self.own_ess.min(), self.mixing.tail_ess.min()),
             self._each_needed / self.own_ess[slowest],
             binding.growth,
+            min(1, slowness.SHORT * chains / trace.size),
             *(fault.growth for fault in faults if fault.growth is not None),
         ]
         hopeless, draws = any(fault.growth is None for fault in faults), trace.size / chains

@@ -49,8 +49,8 @@ _MESSAGES: dict[str, Callable[..., str]] = {
         f"There are the same draws of {names} in {chains}. Give each chain its own seed; a custom "
         "PyMC step must take its random numbers from self.rng."
     ),
-    "repeated_draws": lambda at, **_: (
-        f"The draws start over after {at:,}, as when two runs with the same seed are joined. "
+    "repeated_draws": lambda lag, **_: (
+        f"The draws repeat themselves {lag:,} later, as when runs with the same seed are joined. "
         "Drop the repeat, and give each run its own seed."
     ),
     "stuck_chain": lambda names, chains, **_: (

@@ -15,7 +15,7 @@ from arviz_mvdiag.checks.views import factor_views
 from arviz_mvdiag.draws.trace import Trace
 from arviz_mvdiag.engine.combinations import Suspects, faults_of, placed
 from arviz_mvdiag.engine.group import ColumnErrors
-from arviz_mvdiag.engine.narrow import Steps, narrow_view, totals
+from arviz_mvdiag.engine.narrow import Steps, narrow_views, totals
 from arviz_mvdiag.moments.basis import leading_columns
 from arviz_mvdiag.moments.batch_sums import draws_in_batches
 
@@ -43,13 +43,14 @@ def faults_across_blocks(
     batch_steps = halves.even_steps()
     damped, freed = factor_views(batch_steps, halves.even_rows())
     # `freed` is fitted to the even batches, so it can only choose directions for the odd ones.
-    views = [view for view in (damped, narrow_view(trace, main, steps, batch_steps)) if view]
+    views = [damped, *narrow_views(trace, main, steps, batch_steps)]
 
     if is_worth_testing(whole, batches.shape[2]):
         means, long = stretch_means(whole), chains[whole.long_chains]
         for view in views:
-            for fault, direction in aligned(view.of(means), len(views)):
-                yield placed(fault, _leading(view.back(direction[None])[0]), long)
+            if is_worth_testing(whole, (seen := view.of(means)).shape[2]):
+                for fault, direction in aligned(seen, len(views)):
+                    yield placed(fault, _leading(view.back(direction[None])[0]), long)
     for view in views:
         for fault, direction in parted_chains(whole.values, draws, view.wandering, len(views)):
             yield placed(fault, _leading(direction), chains)

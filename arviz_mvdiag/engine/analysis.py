@@ -19,7 +19,7 @@ from arviz_mvdiag.engine.guards import (
     readable,
     too_many_dimensions,
 )
-from arviz_mvdiag.engine.partition import EXACT_DIMENSIONS, in_blocks, partition
+from arviz_mvdiag.engine.partition import EXACT_DIMENSIONS, in_blocks, partition, whitened_widths
 from arviz_mvdiag.engine.redundancy import MAX_DIMENSIONS
 from arviz_mvdiag.estimators.estimate import Estimate
 from arviz_mvdiag.estimators.methods import Estimator
@@ -207,22 +207,23 @@ def read_groups(
 ) -> list[Any]:
     """The result of `work` on each group of columns. On Dask, the workers do it where they can."""
     on_workers = len(groups) > 1 and estimator.is_default
-    lengths, width, together = trace.lengths, trace.width, sum(map(len, groups))
+    lengths, width = trace.lengths, trace.width
 
-    def scanned(columns: NDArray) -> Any:
+    def scanned(columns: NDArray, whitened: int) -> Any:
         part, own = trace.take(columns), scaling.take(columns)
         plan = estimator.adapt(Plan.of(lengths, len(columns), trace.ensemble, sample_size), part)
         plan = plan if lags else replace(plan, depth=None)
 
         def finish(chains: Iterable[Accumulator]) -> Any:
-            moments, beside = Moments.of(chains, lengths), joint * (together - len(own.columns))
-            group = ColumnGroup(own, moments, estimator, width, joint, exact, beside)
+            moments = Moments.of(chains, lengths)
+            group = ColumnGroup(own, moments, estimator, width, joint, exact, whitened)
             return work(group) if on_workers else group
 
         return scan(part, own, partial(Accumulator.of, plan=plan), finish, 2 ** (plan.depth or 0))
 
     with naming_bad_values(trace):
-        results = computed(trace, [partial(scanned, columns) for columns in groups])
+        each = zip(groups, (joint * whitened_widths(trace, groups)).tolist(), strict=True)
+        results = computed(trace, [partial(scanned, *group) for group in each])
         if on_workers:
             return results
         return [work(replace(g, source=(trace.take(g.columns), g.scaling))) for g in results]

@@ -63,7 +63,7 @@ class ColumnGroup:
     among: int  # the columns in the selection
     joint: bool = True
     exact: bool = False
-    beside: int = 0  # the columns of the other groups that make the joint ESS with it
+    whitened: int = 0  # the columns that the checks whiten together, if this group's are some
     source: Source | None = None
 
     @property

@@ -12,9 +12,6 @@ from arviz_mvdiag.draws.trace import Trace
 from arviz_mvdiag.engine.group import ColumnGroup
 from arviz_mvdiag.engine.partition import BLOCK_COLUMNS
 
-# Whitening p columns adds a third to the time where p^2 is this many times the draws, and takes
-# 100 MB for this many columns.
-_CHEAP_WHITENING, _MOST_WHITENED = 400, 2048
 # Whitening by m steps keeps 1 - p / m of the evidence. So many steps a column keep 1/5, and 1/3.
 _FEWEST_STEPS, _MOST_STEPS = 1.25, 1.5
 # Equally wide variables are combined element by element, if there are at most so many.
@@ -31,11 +28,10 @@ class Steps(NamedTuple):
 
     @classmethod
     def of(cls, group: ColumnGroup) -> "Steps | None":
-        """If `group` is one of several that can be whitened together."""
-        moments, width = group.moments, len(group.columns) + group.beside
-        affordable = min(np.sqrt(_CHEAP_WHITENING * moments.draws), _MOST_WHITENED)
-        if not group.beside or width > affordable:
+        """If `group` is one of several that are whitened together."""
+        if not (width := group.whitened):
             return None
+        moments = group.moments
         # Steps within disjoint pairs of draws are uncorrelated with the batch sums that are tested.
         chains, pairs = np.nonzero(moments.sample[:, 1::2, -1])
         if (count := min(len(pairs), int(_MOST_STEPS * width))) < _FEWEST_STEPS * width:
@@ -52,20 +48,22 @@ class Steps(NamedTuple):
         return self if used.all() else Steps(self.columns[used], self.values[:, used])
 
 
-def narrow_view(
+def narrow_views(
     trace: Trace, columns: NDArray, steps: Sequence[Steps], batch_steps: NDArray
-) -> View | None:
-    """Of every narrow direction among `columns`, given the groups' `steps`.
+) -> Iterator[View]:
+    """Of every narrow direction among those `columns` that have `steps`.
 
-    Without those, of the likeliest: in two columns, or in one element of several variables.
+    If any have none, also of the likeliest: in two columns, or in one element of several variables.
     """
     columns = np.intersect1d(columns, np.flatnonzero(batch_steps.any(axis=0)))
-    if len(columns) < 2:
-        return None
-    if not steps:
-        return narrow_sums(batch_steps, [close_pairs(batch_steps, columns), *_same_elements(trace)])
-    used, values = zip(*(part.among(columns) for part in steps), strict=True)
-    return whitening(np.hstack(values, dtype=float), np.concatenate(used), trace.width)
+    parts = [part.among(columns) for part in steps]
+    whitened = np.concatenate([columns[:0], *(part.columns for part in parts)])
+    if len(whitened):
+        values = [part.values for part in parts]
+        yield whitening(np.hstack(values, dtype=float), whitened, trace.width)
+    if len(columns) > max(len(whitened), 1):
+        sets = [close_pairs(batch_steps, columns), *_same_elements(trace)]
+        yield from filter(None, [narrow_sums(batch_steps, sets)])
 
 
 def totals(trace: Trace, sd: NDArray) -> NDArray:

@@ -1,5 +1,6 @@
 """Which columns of a trace are analysed together."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,9 @@ from arviz_mvdiag.engine.redundancy import needed_columns
 EXACT_DIMENSIONS = 512
 # The columns in a block, past that. The joint estimate then costs about what the checks do.
 BLOCK_COLUMNS = 100
+# Whitening p columns adds a third to their time where p^2 is this many times the draws, and takes
+# 100 MB for this many columns. Each needs three draws.
+_CHEAP_WHITENING, _MOST_WHITENED, _DRAWS_TO_WHITEN = 400, 2048, 3
 
 
 class Partition(NamedTuple):
@@ -36,6 +40,23 @@ def partition(trace: Trace, scaling: Scaling, limit: int) -> Partition:
     candidates, exact = order[needed[order]], complete and dimensions <= limit
     groups = [np.sort(candidates)] * bool(len(candidates)) if exact else in_blocks(candidates)
     return Partition(groups, np.flatnonzero(~needed), np.flatnonzero(varying & ~needed), dimensions)
+
+
+def whitened_widths(trace: Trace, groups: Sequence[NDArray]) -> NDArray:
+    """For each group, the columns that the checks whiten with it, or 0.
+
+    They are those of the first groups, as far as it is cheap, and up to the end of some variable.
+    Groups of whole numbers, such as quantiles' indicators, are passed over.
+    """
+    draws, widths = trace.size, np.zeros(len(groups), int)
+    most = min(np.sqrt(_CHEAP_WHITENING * draws), _MOST_WHITENED, draws / _DRAWS_TO_WHITEN)
+    owners = [set(trace.owners[group].tolist()) for group in groups]
+    real = [at for at, own in enumerate(owners) if any(trace.variables[v].epsilon for v in own)]
+    ends = np.cumsum([len(groups[at]) for at in real])
+    lasts = {owner: place for place, at in enumerate(real) for owner in owners[at]}
+    if last := max((place for place in lasts.values() if ends[place] <= most), default=0):
+        widths[real[: last + 1]] = ends[last]
+    return widths
 
 
 def in_blocks(columns: NDArray, size: int = BLOCK_COLUMNS) -> list[NDArray]:

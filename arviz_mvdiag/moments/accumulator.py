@@ -25,7 +25,7 @@ SAMPLE_SIZE = 8192
 # However many the chains, each keeps enough draws to show a trend, a copy, or that it lies apart.
 _SAMPLE_PER_CHAIN = 16
 # The first draws of a chain that are kept whole, by which a repeat is known in a thinned sample.
-_HEAD = 1024
+_HEAD = 4096
 # Sums smaller than this in all are cheaper to keep than to reduce block by block.
 _KEPT_BYTES = 2**24
 

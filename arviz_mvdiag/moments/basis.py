@@ -8,16 +8,14 @@ from numpy.typing import NDArray
 
 from arviz_mvdiag.draws.scaling import Scaling
 from arviz_mvdiag.moments.accumulator import Moments
-from arviz_mvdiag.moments.curvature import are_functions, curved_shares
+from arviz_mvdiag.moments.curvature import are_functions, straightened_sources
 from arviz_mvdiag.moments.frames import Jointly
 from arviz_mvdiag.moments.rank import has_faint_dimensions, independent_columns
 from arviz_mvdiag.moments.rounding import ARITHMETIC, COARSEST, DIGIT_DRAWS, rounding_variance
 
-# A dimension is a main one if it has this share of its column's variance, beyond the curved part,
-# or this share in all.
+# A dimension with this share of its column's variance is a main one, and with this share it is so
+# however curved the column.
 _MAIN, _SURELY_MAIN = 0.1, 0.9
-# Sources are straighter than their functions, so go first. Curved shares this close are a tie.
-_AS_CURVED = 0.02
 # A direction is named after at most 8 columns, each with a tenth of the leading one's part in it.
 _MOST_NAMED, _LEAST_PART = 8, 0.1
 
@@ -72,20 +70,21 @@ class Basis:
         unexplained = 1 / np.vecdot(self.standard_whitener, self.standard_whitener)
         if not faint and 2 * np.count_nonzero(unexplained < _SURELY_MAIN) < self.p:
             return None
-        # No linear fit explains a column's curved part, of which a few draws may show only half.
-        curved = curved_shares(self.moments, self.columns)
-        shares = np.minimum(_MAIN + 2 * curved, _SURELY_MAIN)
-        if not faint and np.mean(unexplained < shares[np.isin(self.columns, self.kept)]) < 1 / 2:
-            return None
-        order = np.argsort(curved // _AS_CURVED, kind="stable")
-        cov = self.moments.cov[np.ix_(self.columns[order], self.columns[order])]
-        chosen, whitener = independent_columns(cov, lambda: shares[order] * cov.diagonal())
-        if 2 * len(chosen) > self.p:
+        choices = [straightened_sources(self.moments, self.kept)]
+        if faint or 2 * np.count_nonzero(unexplained < _MAIN) >= self.p:
+            cov = _among(self.moments.cov, self.columns)
+            choices.append(
+                self.columns[independent_columns(cov, lambda: _MAIN * cov.diagonal())[0]]
+            )
+        if 2 * len(main := min(choices, key=len)) > self.p:
             return None
         if not (faint or are_functions(self.moments, self.kept, self.correlation, _MAIN)):
             return None
-        back = order[chosen].argsort()
-        return self._of_choice(self.moments, self.columns, order[chosen][back], whitener[back])
+        cov = _among(self.moments.cov, main)
+        chosen, whitener = independent_columns(cov, lambda: ARITHMETIC * cov.diagonal())
+        return self._of_choice(
+            self.moments, self.columns, np.isin(self.columns, main[chosen]), whitener
+        )
 
     @property
     def p(self) -> int:

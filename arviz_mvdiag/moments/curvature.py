@@ -6,23 +6,43 @@ from scipy.linalg.lapack import dpstrf
 from scipy.special import ndtri
 
 from arviz_mvdiag.moments.accumulator import Moments
+from arviz_mvdiag.moments.rank import independent_columns
 
 # The draws that are fitted: so many, and four more for each of a main column's three powers.
 _DRAWS, _DRAWS_PER_COLUMN = 256, 12
-# So many draws show a normal column's curved share to be under 1%.
+# In so many draws, a normal column's own normal scores leave under 1% of its variance.
 _SORTED = 1024
+# A column is curved if they leave this share. Of a fitted value's scores, others leave under this.
+_CURVED, _UNEXPLAINED_SCORE = 0.02, 0.04
 # The other columns that are tried.
 _TRIED = 16
 # Of what a linear fit leaves, cubics leave 0 to 0.4 in fitted values, and over 0.7 in parameters.
 _LEFT = 1 / 2
 
 
-def curved_shares(moments: Moments, columns: NDArray) -> NDArray:
-    """The share of each column's variance that is not linear in its own normal scores."""
-    ordered = np.sort(moments.some_draws(_SORTED).T[columns])
-    scores = ndtri((np.arange(ordered.shape[1]) + 1 / 2) / ordered.shape[1])
-    ordered -= ordered.mean(axis=1, keepdims=True)
-    return 1 - (ordered @ scores) ** 2 / (np.vecdot(ordered, ordered) * (scores @ scores) + 1e-300)
+def straightened_sources(moments: Moments, columns: NDArray) -> NDArray:
+    """Those `columns` that explain the rest once each is replaced by its normal scores.
+
+    That undoes a link, however curved. All are returned if most are nearly normal as they are.
+    """
+    values = moments.some_draws(_SORTED).T[columns]
+    values -= values.mean(axis=1, keepdims=True)
+    ordered = np.sort(values)
+    normal = ndtri((np.arange(values.shape[1]) + 1 / 2) / values.shape[1])
+    squares = np.vecdot(values, values) * (normal @ normal) + 1e-300
+    curved = 1 - (ordered @ normal) ** 2 / squares
+    if 2 * np.count_nonzero(curved > _CURVED) < len(columns):
+        return columns
+    # Sources are straighter than their functions, so they go first.
+    order = np.argsort(curved // _CURVED, kind="stable")
+    scores = [normal[_middle_ranks(ordered[at], values[at])] for at in order]
+    cov = np.atleast_2d(np.cov(scores)) + 1e-9 * np.eye(len(order))  # some may not have moved
+    chosen, _ = independent_columns(cov, lambda: _UNEXPLAINED_SCORE * cov.diagonal())
+    return np.sort(columns[order[chosen]])
+
+
+def _middle_ranks(ordered: NDArray, values: NDArray) -> NDArray:
+    return (ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")) // 2
 
 
 def are_functions(moments: Moments, columns: NDArray, corr: NDArray, share: float) -> bool:
