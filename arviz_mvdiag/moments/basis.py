@@ -45,14 +45,14 @@ class Basis:
             return rounding_variance(variance, sample, scaling.take(columns)) + lost
 
         chosen, whitener = independent_columns(_among(moments.cov, columns), floor, 2 * COARSEST)
-        return cls._of_choice(moments, columns, chosen, whitener)
+        return cls._of_choice(moments, columns, columns[chosen], whitener)
 
     @classmethod
     def _of_choice(
-        cls, moments: Moments, columns: NDArray, chosen: NDArray, whitener: NDArray
+        cls, moments: Moments, columns: NDArray, kept: NDArray, whitener: NDArray
     ) -> "Basis":
-        sd = np.sqrt(moments.cov.diagonal()[columns[chosen]])
-        return cls(moments, columns, columns[chosen], whitener * sd[:, None])
+        sd = np.sqrt(moments.cov.diagonal()[kept])
+        return cls(moments, columns, kept, whitener * sd[:, None])
 
     @property
     def main(self) -> "Basis":
@@ -70,21 +70,18 @@ class Basis:
         unexplained = 1 / np.vecdot(self.standard_whitener, self.standard_whitener)
         if not faint and 2 * np.count_nonzero(unexplained < _SURELY_MAIN) < self.p:
             return None
-        choices = [straightened_sources(self.moments, self.kept)]
+        main = straightened_sources(self.moments, self.kept)
         if faint or 2 * np.count_nonzero(unexplained < _MAIN) >= self.p:
             cov = _among(self.moments.cov, self.columns)
-            choices.append(
-                self.columns[independent_columns(cov, lambda: _MAIN * cov.diagonal())[0]]
-            )
-        if 2 * len(main := min(choices, key=len)) > self.p:
+            chosen, _ = independent_columns(cov, lambda: _MAIN * cov.diagonal())
+            main = min(main, self.columns[chosen], key=len)
+        if 2 * len(main) > self.p:
             return None
         if not (faint or are_functions(self.moments, self.kept, self.correlation, _MAIN)):
             return None
         cov = _among(self.moments.cov, main)
         chosen, whitener = independent_columns(cov, lambda: ARITHMETIC * cov.diagonal())
-        return self._of_choice(
-            self.moments, self.columns, np.isin(self.columns, main[chosen]), whitener
-        )
+        return self._of_choice(self.moments, self.columns, main[chosen], whitener)
 
     @property
     def p(self) -> int:
