@@ -123,8 +123,8 @@ def test_thinning_is_undone_as_for_an_autoregression(phi):
     ("values", "changes", "copied"), [(2, 47, False), (2, 48, True), (4, 23, False), (4, 24, True)]
 )
 def test_a_match_of_few_values_must_be_worth_48_bits(values, changes, copied):
-    late = np.minimum(np.arange(100) // 2, changes) % values
-    x = np.array([np.r_[np.zeros(100), late], np.r_[np.ones(100), late]])
+    late = np.minimum(np.arange(400) // 8, changes) % values
+    x = np.array([np.r_[np.zeros(400), late], np.r_[np.ones(400), late]])
     assert bool(growths(copied_chains(sample_of(x[..., None])))) == copied
 
 
@@ -174,8 +174,9 @@ def test_a_second_run_from_the_same_seed_is_found(rng, again, stride, law):
     assert [fault.facts["lag"] for fault in faults] == [1001] * (again > 5)
 
 
-def test_a_coin_that_nearly_always_flips_repeats_nothing(rng):
-    x = (rng.random((4, 5000, 1)) < 0.997).cumsum(axis=1) % 2.0
+@pytest.mark.parametrize("period", [2, 3, 7])
+def test_a_state_that_nearly_always_cycles_repeats_nothing(rng, period):
+    x = (rng.random((4, 5000, 1)) < 0.9995).cumsum(axis=1) % float(period)
     assert not growths(repeated_draws(sample_of(x), x[0, :1024]))
 
 

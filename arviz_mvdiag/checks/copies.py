@@ -13,6 +13,9 @@ from arviz_mvdiag.checks.sample import ROUNDING, Sample
 _CONVINCING = 48
 # The draws that are compared: at least enough to be convincing, and at most.
 _FEWEST, _COMPARED = 16, 512
+# Any two stretches match where a state nearly always cycles, as a coin does under Gibbs steps. So
+# changes are counted from the draw one cycle back, for cycles up to this long.
+_LONGEST_CYCLE = 7
 
 
 def copied_chains(sample: Sample) -> Iterator[Fault]:
@@ -81,8 +84,8 @@ def _are_copies(one: NDArray, other: NDArray) -> NDArray:
 
 def _bits(draws: NDArray, among: NDArray, tie: NDArray) -> NDArray:
     """What a match is worth: log2 k for each change `among` k values."""
-    changes = (np.abs(np.diff(draws)) > tie).sum(axis=-1)
-    # A Gibbs step may flip a fair coin nearly every time, which makes any two stretches match.
-    surprises = 1 + (np.abs(draws[..., 2:] - draws[..., :-2]) > tie).sum(axis=-1)
-    values = 1 + (np.diff(np.sort(among)) > tie).sum(axis=-1)
-    return np.minimum(changes, surprises) * np.log2(values)
+    changes = [
+        lag - 1 + (np.abs(draws[..., lag:] - draws[..., :-lag]) > tie).sum(axis=-1)
+        for lag in range(1, _LONGEST_CYCLE + 1)
+    ]
+    return np.min(changes, axis=0) * np.log2(1 + (np.diff(np.sort(among)) > tie).sum(axis=-1))

@@ -26,6 +26,7 @@ PARTS = {
         "alignment",
         "persistence",
         "heavy_tails",
+        "views",
         "findings",
     ],
 }
