@@ -269,3 +269,10 @@ def test_so_is_that_of_a_later_run_beside_a_column_that_was_simulated_afterwards
     joined = np.hstack([one, other, other])
     joined[..., added] = rng.standard_normal((4, 6000))
     assert ["themselves 2,000 later" in x for x in mv.stopping_rule(joined).reasons] == [True]
+
+
+def test_the_highest_count_is_no_excursion_unless_it_skips_some(rng):
+    counts, options = rng.poisson(1, (700, 9, 5)), {"sample_dims": ("chain", "draw"), "eps": 0.1}
+    assert mv.stopping_rule(counts, **options)
+    counts[:5, -1, 0] = 30
+    assert [f.kind for f in mv.stopping_rule(counts, **options).findings] == ["excursion"]

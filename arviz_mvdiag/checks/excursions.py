@@ -14,6 +14,7 @@ from scipy.special import gammaincc
 
 from arviz_mvdiag.checks.fault import DOUBLE, FALSE_ALARMS, Fault
 from arviz_mvdiag.checks.rarity import MIN_VISITS
+from arviz_mvdiag.checks.sample import Sample
 from arviz_mvdiag.checks.tails import EPISODE, FEWEST, Tails
 
 # An excursion holds at most this share of the draws. Longer ones show as drift, or as a low ESS.
@@ -24,6 +25,8 @@ _MATERIAL = 1 / 4
 _OUTLYING = 35
 # Hill's estimate for a normal law at that depth. Anything less comes from ties or a bound.
 _LIGHTEST = 0.1
+# Counts thin out one value at a time. A gap of under this many of their spacings skips none.
+_NEXT = 1.5
 # Visits are timed to one of so many parts of a chain. Enough visits then span a third of the run.
 PARTS = 64
 
@@ -54,9 +57,13 @@ def far_visits(tails: Tails, extremes: NDArray, batches: NDArray) -> FarVisits:
     chance = FALSE_ALARMS / (sample.tested * most * sample.stride)
     scores = testable * ratios / (most * np.expm1(-np.log(chance) / most))
     for at in np.flatnonzero(scores > 1).tolist():
+        outer, inner = np.exp(logs[at, widest[at] : widest[at] + 2])
+        if outer - inner < _NEXT * _spacing(sample, at):
+            scores[at] = 0
+            continue
         squares = batches[..., at].astype(float) ** 2
         outlying = squares[squares > _OUTLYING * np.median(squares[squares > 0])]
-        beyond = tails.distances(at) > np.exp(logs[at, widest[at] : widest[at] + 2].mean())
+        beyond = tails.distances(at) > np.sqrt(outer) * np.sqrt(inner)
         arrivals = np.nonzero(np.diff(beyond.astype(int), prepend=0) == 1)[1]
         parts[arrivals * PARTS // beyond.shape[1], at] = True
         # A chain that ends out there might have stayed for any length of time.
@@ -88,6 +95,12 @@ def far_starts(tails: Tails, batches: NDArray) -> Iterator[Fault]:
         chance = _chance_of_starts(tails.distances(at), _times(tails)[at]) + 1e-300
         if (score := np.log(chance) / np.log(FALSE_ALARMS / tails.sample.tested)) > 1:
             yield Fault("excursion", DOUBLE, (at,), score)
+
+
+def _spacing(sample: Sample, series: int) -> float:
+    """The least gap between its values."""
+    gaps = np.diff(sample.ordered[series])
+    return gaps[gaps > sample.tie[series]].min()
 
 
 def _most(tails: Tails) -> int:
