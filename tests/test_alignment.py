@@ -86,7 +86,8 @@ def test_a_faulty_direction_among_hundreds(rng, name):
 def test_an_offset_spread_over_all_blocks(rng):
     x = sound(rng, 1000, 4000)
     assert mv.stopping_rule(x, eps=0.1)
-    (finding,) = mv.stopping_rule(x + 0.02 * FIRST[::-1, None], eps=0.1).findings
+    offsets = rng.choice([-0.02, 0.02], 4000)  # of both signs, or the total would show them
+    (finding,) = mv.stopping_rule(x + offsets * FIRST[::-1, None], eps=0.1).findings
     assert "chain 3 lies furthest" in finding.message
 
 
