@@ -45,13 +45,13 @@ def repeated_draws(sample: Sample, head: NDArray) -> Iterator[Fault]:
     chain, stride, width = sample.lengths.argmax(), sample.stride, head.shape[1]
     at = np.arange(width)
     weights = np.array([np.cos(at**2), at == 0, at == width - 1])[:width]
-    kept, first = weights @ sample.values[chain, : sample.lengths[chain]].T, weights @ head.T
+    kept = weights @ sample.values[chain, : sample.lengths[chain]].T
     count = max(kept.shape[1] // 4, min(kept.shape[1] // 2, _FEWEST), 1)
     starts = np.arange(0, kept.shape[1] - count, max(count // 4, 1))
     searches = [(sliding_window_view(kept, count, axis=1)[:, starts], starts * stride)]
     # Thinning may skip the draws that it kept the first time. It then meets those in between.
     if stride > 1 and (count := min(count, len(head) // stride)):
-        between = first[:, : count * stride].reshape(len(first), count, stride).mT
+        between = (weights @ head[: count * stride].T).reshape(len(weights), count, stride).mT
         searches.append((between, np.arange(stride)))
     for windows, origins in searches:
         for window, place in _recurrences(windows, kept, origins / stride):

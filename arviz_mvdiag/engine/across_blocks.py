@@ -42,7 +42,6 @@ def faults_across_blocks(
     halves, draws = Halves(whole), draws_in_batches(lengths[chains], size, batches.shape[1])
     batch_steps = halves.even_steps()
     damped, freed = factor_views(batch_steps, halves.even_rows())
-    # `freed` is fitted to the even batches, so it can only choose directions for the odd ones.
     views = [damped, *narrow_views(trace, main, steps, batch_steps)]
 
     if is_worth_testing(whole, batches.shape[2]):
@@ -55,6 +54,7 @@ def faults_across_blocks(
         for fault, direction in parted_chains(whole.values, draws, view.wandering, len(views)):
             yield placed(fault, _leading(direction), chains)
     means = halves.even_means()
+    # `freed` is fitted to the even batches, so it can only choose directions for the odd ones.
     chosen = [view.wandering(means) for view in (*views, freed)]
     directions = np.vstack([*chosen, totals(trace, errors.sd)], dtype=batches.dtype)
     if len(directions) and len(halves.chains):

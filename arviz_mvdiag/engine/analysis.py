@@ -222,7 +222,9 @@ def read_groups(
         return scan(part, own, partial(Accumulator.of, plan=plan), finish, 2 ** (plan.depth or 0))
 
     with naming_bad_values(trace):
-        each = zip(groups, (joint * whitened_widths(trace, groups)).tolist(), strict=True)
+        together = joint and len(groups) > 1
+        widths = whitened_widths(trace, groups).tolist() if together else [0] * len(groups)
+        each = zip(groups, widths, strict=True)
         results = computed(trace, [partial(scanned, *group) for group in each])
         if on_workers:
             return results
