@@ -60,8 +60,58 @@ def test_elementwise_deterministics_are_set_aside_past_the_draws(
     assert list(found.set_aside.values()) == ["redundant"] * 5999
 
 
+@pytest.fixture(scope="module", params=["independent", "with a factor", "a walk"])
+def effects(request):
+    rng = np.random.default_rng(3)
+    x = ar1(rng, PHI[:900], 4, 150)
+    x = {"with a factor": x + 3 * rng.normal(5, 1, (4, 150, 1)), "a walk": x.cumsum(axis=2)}.get(
+        request.param, x
+    )
+    return {"x": x, "item": ar1(rng, PHI[:150], 4, 150), "b": rng.standard_normal((4, 150, 3))}
+
+
+DETERMINISTICS = {
+    "totals": lambda rng, x, item, b: [x.sum(axis=2), item.mean(axis=2) - b[..., 0]],
+    "slices": lambda rng, x, item, b: [x[..., 5:50], x[..., -1], x[..., ::-1] - 1],
+    "centred": lambda rng, x, item, b: [x - x.mean(axis=2, keepdims=True)],
+    "joined": lambda rng, x, item, b: [np.dstack([x, item])],
+    "dense": lambda rng, x, item, b: [item @ rng.standard_normal((150, 1200))],
+    "predictor": lambda rng, x, item, b: [
+        x[..., rng.integers(900, size=1500)]
+        - item[..., rng.integers(150, size=1500)] * rng.standard_normal(1500).astype(x.dtype)
+        + b @ rng.standard_normal((3, 1500)).astype(x.dtype)
+    ],
+}
+
+
+@pytest.mark.parametrize("name", DETERMINISTICS)
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_other_deterministics_are_set_aside_past_the_draws(rng, effects, name, dtype):
+    free = {key: x.astype(dtype) for key, x in effects.items()}
+    more = {f"y{at}": y for at, y in enumerate(DETERMINISTICS[name](rng, **free))}
+    assert mv.ess(more | free) == pytest.approx(mv.ess(free), rel=1e-9)
+
+
+def test_so_are_the_totals_along_an_axis_and_on_dask(effects):
+    grid = effects["x"].reshape(4, 150, 30, 30)
+    data = {"x": grid, "rows": grid.sum(axis=3), "columns": grid.mean(axis=2)}
+    verdict = mv.stopping_rule({key: da.from_array(x, 75) for key, x in data.items()})
+    assert (verdict.p, verdict.ess) == (900, pytest.approx(mv.ess(grid)))
+
+
+def test_so_are_copies_within_one_array(rng, effects):
+    x = effects["x"]
+    verdict = mv.stopping_rule(np.dstack([x, 2 * x[..., rng.integers(900, size=1000)]]))
+    assert (verdict.p, verdict.ess) == (900, pytest.approx(mv.ess(x)))
+
+
+def test_a_predictor_with_noise_of_its_own_is_kept(rng, effects):
+    y = effects["x"][..., rng.integers(900, size=1000)] + rng.normal(0, 1e-2, (4, 150, 1000))
+    assert mv.stopping_rule(effects | {"y": y}).p == 1053 + 1000
+
+
 @pytest.mark.parametrize("at", [0, 700, 1499])
-def test_a_variable_with_one_free_element_is_not(rng, more_states_than_draws, at):
+def test_a_variable_with_one_free_element_is_kept(rng, more_states_than_draws, at):
     y = more_states_than_draws["x"].copy()
     y[..., at] = rng.standard_normal((4, 300))
     assert f"y[{at}]" not in mv.stopping_rule(more_states_than_draws | {"y": y}).set_aside

@@ -121,6 +121,11 @@ class Trace:
         variables = [replace(v, values=v.values[:, :draws]) for v in self.variables]
         return replace(self, variables=variables, lengths=np.minimum(self.lengths, draws))
 
+    def thinned(self, stride: int) -> "Trace":
+        """Every `stride`-th draw of each chain."""
+        variables = [replace(v, values=v.values[:, ::stride]) for v in self.variables]
+        return replace(self, variables=variables, lengths=-(-self.lengths // stride))
+
     def in_memory(self, purpose: str) -> "Trace":
         """The same trace, read from disk. `purpose` names what needs it, for the error."""
         if not self.is_lazy:

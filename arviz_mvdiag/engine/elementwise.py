@@ -21,26 +21,29 @@ _MOST_ALIKE, _MOST_SHARED = 8, 128
 _READ_AT_ONCE = 16
 
 
+def shared_columns(trace: Trace, order: NDArray) -> NDArray:
+    """The first few of narrow variables, such as coefficients, on which any column may depend."""
+    return order[np.array(trace.widths)[trace.owners[order]] <= _MOST_SHARED][:_MOST_SHARED]
+
+
 def elementwise_functions(
     trace: Trace, scaling: Scaling, order: NDArray, room: int
-) -> tuple[NDArray, NDArray]:
-    """Whether each column belongs to such a variable, and whether it then varies.
+) -> Iterator[tuple[NDArray, NDArray]]:
+    """The columns of each such variable, and those that vary.
 
     The last in `order` are tried first. No window has more dimensions than the `room`.
     """
     columns = np.split(np.arange(trace.width), trace.offsets[1:-1])
-    shared = order[np.array(trace.widths)[trace.owners[order]] <= _MOST_SHARED][:_MOST_SHARED]
-    wide = [columns[at] for at in dict.fromkeys(trace.owners[order].tolist())]
-    wide = [own for own in wide if len(own) > _MOST_SHARED]
-    follows, varying = np.zeros((2, trace.width), bool)
-    for own in reversed(wide):
-        alike = [x for x in wide if abs(len(x) - len(own)) <= _MARGIN and not follows[x[0]]]
+    shared = shared_columns(trace, order)
+    wide = {at: columns[at] for at in trace.owners[order].tolist()}
+    wide = {at: own for at, own in wide.items() if len(own) > _MOST_SHARED}
+    for at, own in reversed(list(wide.items())):
+        alike = [x for x in wide.values() if abs(len(x) - len(own)) <= _MARGIN]
         dimensions = len(shared) + len(alike) * (_WINDOW + 2 * _MARGIN)
         if 1 < len(alike) <= _MOST_ALIKE and dimensions <= room:
             windows = list(_windows(own, [x for x in alike if x is not own], shared))
             if (moving := _explained(trace, scaling, windows, dimensions)) is not None:
-                follows[own], varying[moving] = True, True
-    return follows, varying
+                yield wide.pop(at), moving
 
 
 def _windows(own: NDArray, others: list[NDArray], shared: NDArray) -> Iterator[list[NDArray]]:
@@ -58,12 +61,12 @@ def _explained(
     moving = []
     for batch in np.split(np.arange(len(windows)), range(1, len(windows), _READ_AT_ONCE)):
         columns = np.unique(np.concatenate([part for at in batch for part in windows[at]]))
-        varies, sketches, rounding = sketch(trace, scaling, columns, dimensions)
+        seen = sketch(trace, scaling, columns, dimensions)
         for at in batch:
-            given, own = (np.isin(columns[varies], part) for part in windows[at])
+            given, own = map(seen.among, windows[at])
             span = GrowingSpan(dimensions, dimensions + SPARE_ROWS)
-            span.take_in(sketches[:, given], rounding[given])
-            if span.take_in(sketches[:, own], rounding[own]).any():
+            span.take_in(given)
+            if span.take_in(own).any():
                 return None
-            moving.append(columns[varies][own])
+            moving.append(own.columns)
     return np.concatenate(moving)

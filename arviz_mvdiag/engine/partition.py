@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from arviz_mvdiag.draws.scaling import Scaling
 from arviz_mvdiag.draws.trace import Trace
-from arviz_mvdiag.engine.redundancy import needed_columns
+from arviz_mvdiag.engine.redundancy import narrowest_first, needed_columns
 
 # Up to this many dimensions the ESS is the exact joint one. Its cost grows as their cube.
 EXACT_DIMENSIONS = 512
@@ -36,7 +36,8 @@ def partition(trace: Trace, scaling: Scaling, limit: int) -> Partition:
     if trace.width <= EXACT_DIMENSIONS:
         every = np.arange(trace.width)
         return Partition([every], every[:0], every[:0], 0)
-    order, needed, varying, dimensions, complete = needed_columns(trace, scaling, limit)
+    needed, varying, dimensions, complete = needed_columns(trace, scaling, limit)
+    order = narrowest_first(trace)
     candidates, exact = order[needed[order]], complete and dimensions <= limit
     groups = [np.sort(candidates)] * bool(len(candidates)) if exact else in_blocks(candidates)
     return Partition(groups, np.flatnonzero(~needed), np.flatnonzero(varying & ~needed), dimensions)

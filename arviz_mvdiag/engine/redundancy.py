@@ -1,10 +1,10 @@
 """Find the columns of a wide trace that are linear functions of the others."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,26 +12,44 @@ from numpy.typing import NDArray
 from arviz_mvdiag.draws.scaling import PILOT_DRAWS, Scaling
 from arviz_mvdiag.draws.trace import Trace
 from arviz_mvdiag.engine.elementwise import elementwise_functions
-from arviz_mvdiag.moments.sketch import SPARE_ROWS, GrowingSpan, sketch
+from arviz_mvdiag.engine.few_terms import FewTerms
+from arviz_mvdiag.moments.sketch import SPARE_ROWS, GrowingSpan, doubtful_columns, sketch
 
 # The most dimensions that are ever held in one matrix, which then takes about a minute and 5 GB.
 MAX_DIMENSIONS = 4000
 # The values of a sketch that are held at once, and the columns with which most searches end.
 _SKETCH_VALUES, _FIRST_CHUNK = 2**21, 520
-# A search in d dimensions adds a quarter to the time where d^3 is this many times the values.
-_CHEAP_SEARCH = 250
+# Ruling out a relation among d columns adds 3% to the time where d^3 is this many times the values.
+_CHEAP_SEARCH = 30
+# So many columns past a limit show whether it is passed, and so many new orders are tried.
+_FEW, _RETRIES = 32, 3
+# Variables with a higher squared correlation are copies.
+_COPY = 0.999
 # Variables of fewer columns are searched several at a time.
 _NARROW = 32
 
 
 class Found(NamedTuple):
-    """Whether each column may be `needed`, and is `varying`; `complete` if all were seen."""
+    """Whether each column may be `needed`, and is known to be `varying`.
 
-    order: NDArray  # of the search
+    There are at least so many `dimensions`, and no more if the search was `complete`.
+    """
+
     needed: NDArray
     varying: NDArray
-    dimensions: int
-    complete: bool
+    dimensions: int = 0
+    complete: bool = False
+
+    def without(self, parts: Iterable[tuple[NDArray, NDArray]]) -> "Found":
+        """With the columns of some `parts` set aside. Each also lists those of them that vary."""
+        needed, moves = self.needed.copy(), self.varying.copy()
+        for redundant, varying in parts:
+            needed[redundant], moves[varying] = False, True
+        return self._replace(needed=needed, varying=moves)
+
+    def left(self, order: NDArray) -> NDArray:
+        """Those columns of `order` that may be needed."""
+        return order[self.needed[order]]
 
     def divided(self, trace: Trace) -> NDArray:
         """Whether each variable has both needed and redundant columns."""
@@ -41,54 +59,124 @@ class Found(NamedTuple):
 
 def needed_columns(trace: Trace, scaling: Scaling, limit: int) -> Found:
     """Columns that span the rest. Past `limit` dimensions, whole variables are kept if possible."""
-    found = _spanning(trace, scaling, limit)
+    order, room = _free_first(trace), _room(trace)
+    known = Found(np.ones(trace.width, bool), np.zeros(trace.width, bool))
+    if (found := _within(trace, scaling, order, known, limit)).complete:
+        return found
+    known = known._replace(dimensions=found.dimensions)
+    known = known.without(elementwise_functions(trace, scaling, order, room))
+    search = FewTerms(trace, scaling, known.left(order), room)
+    fewer = known.without(search.whole_variables())
+    found = _any_relation(trace, scaling, order, fewer, limit)
+    if found.divided(trace).any() and (fewer.needed != known.needed).any():
+        # What looked like a slice of a wider variable may be its source.
+        other = _any_relation(trace, scaling, order, known, limit)
+        if other.complete and other.divided(trace).sum() < found.divided(trace).sum():
+            return other
     if found.complete:
         return found
-    follows, varying = elementwise_functions(trace, scaling, found.order, _room(trace))
-    if not follows.any():
+    if len(found.left(order)) < len(search.order):
+        search = FewTerms(trace, scaling, found.left(order), room)
+    return found.without([(single := search.single_columns(), single)])
+
+
+def _within(trace: Trace, scaling: Scaling, order: NDArray, known: Found, limit: int) -> Found:
+    """A search up to the `limit`, unless the first columns plainly pass it."""
+    most = min(limit, _room(trace))
+    if len(order) > most:
+        first = sketch(trace, scaling, order[: most + _FEW], most + _FEW)
+        if (count := int(first.lively.sum())) > most and not len(doubtful_columns(first)):
+            return known._replace(dimensions=count)
+    return _search(trace, scaling, order, known, limit)
+
+
+def _any_relation(
+    trace: Trace, scaling: Scaling, order: NDArray, known: Found, limit: int
+) -> Found:
+    """A search for any linear relation among as many whole variables as can be held.
+
+    It takes in a few more columns, or as many as is cheap, and the variables that those explain.
+    """
+    order, is_new = known.left(order), not known.needed.all()
+    if is_new and (found := _within(trace, scaling, order, known, limit)).complete:
         return found
-    rest, needed = np.flatnonzero(~follows), ~follows
-    found = _spanning(trace.take(rest), scaling.take(rest), limit)
-    needed[rest], varying[rest] = found.needed, found.varying
-    return found._replace(order=rest[found.order], needed=needed, varying=varying)
+    possible, owners = min(_room(trace), MAX_DIMENSIONS), trace.owners[order]
+    ends = np.flatnonzero(np.diff(owners, prepend=-1, append=-1))
+    whole, cheap = ends[ends <= possible][-1], np.cbrt(_CHEAP_SEARCH * trace.size * len(order))
+    reach = int(min(max(whole + _FEW, cheap), possible, len(order)))
+    pilots = ends[ends > reach][-_FEW:] - 1
+    tried = np.r_[order[:whole], order[pilots], order[whole:reach]]
+    if not len(doubtful := doubtful_columns(sketch(trace, scaling, tried, len(tried)))):
+        return known
+    waits = ~np.isin(owners[whole:], owners[pilots[np.isin(order[pilots], doubtful)]])
+    order = np.r_[order[:whole], order[whole:][waits.argsort(kind="stable")]]
+    return _whole_variables_kept(trace, scaling, order, known, max(reach, limit))
 
 
-def _spanning(trace: Trace, scaling: Scaling, limit: int) -> Found:
-    order = _free_first(trace)
-    found = _search(trace, scaling, order, limit, *_reach(trace))
-    if found.complete and found.dimensions > limit and (divided := found.divided(trace)).any():
-        # Blocks depend on which columns are kept. A variable that was cut in two may be the source
-        # of narrower ones, which shows when it goes first.
-        sources_first = order[np.argsort(~divided[trace.owners[order]], kind="stable")]
-        again = _search(trace, scaling, sources_first, limit, trace.width, found.dimensions)
-        if again.complete and again.divided(trace).sum() < divided.sum():
-            return again._replace(order=order)
-    return found
+def _whole_variables_kept(
+    trace: Trace, scaling: Scaling, order: NDArray, known: Found, most: int
+) -> Found:
+    """Blocks depend on which columns are kept.
+
+    A variable that a search cuts in two may be the source of narrower ones, which shows when it
+    goes first.
+    """
+    best = found = _search(trace, scaling, order, known, most)
+    sources = np.zeros(len(trace.variables), bool)
+    for _ in range(_RETRIES):
+        if not ((divided := found.divided(trace)) & ~sources).any():
+            break
+        sources |= divided
+        sources_first = order[np.argsort(~sources[trace.owners[order]], kind="stable")]
+        if (sources_first == order).all():
+            break
+        found = _search(trace, scaling, sources_first, known, most)
+        if (
+            found.complete >= best.complete
+            and found.divided(trace).sum() < best.divided(trace).sum()
+        ):
+            best = found
+    return best
+
+
+def narrowest_first(trace: Trace, rank: Callable[[int], Any] = lambda at: 0) -> NDArray:
+    """The columns, by variable, in an order that does not depend on the one given."""
+    columns = np.split(np.arange(trace.width), trace.offsets[1:-1])
+    keys = [(v.width, rank(at), v.name, at) for at, v in enumerate(trace.variables)]
+    return np.concatenate([columns[key[-1]] for key in sorted(keys)])
 
 
 def _free_first(trace: Trace) -> NDArray:
-    """The columns, by variable, in an order that does not depend on the one given.
+    """Narrow variables are likelier to be the free ones.
 
-    Narrow variables are likelier to be the free ones. Of two as wide as each other, such as a walk
-    and its steps, the one with less correlated columns suits blocks better.
+    Of two as wide as each other, such as a walk and its steps, the one with less correlated columns
+    suits blocks better. So do two components, rather than one and their sum.
     """
-    repeated = {w for w, count in Counter(trace.widths).items() if count > 1 and w >= _NARROW}
-    columns = np.split(np.arange(trace.width), trace.offsets[1:-1])
-
-    def rank(at: int) -> tuple[int, float, str]:
-        width = trace.widths[at]
-        likeness = _likeness(trace.take(columns[at])) if width in repeated else 0
-        return width, likeness, trace.variables[at].name
-
-    return np.concatenate([columns[at] for at in sorted(range(len(columns)), key=rank)])
+    alike = defaultdict(list)
+    for at, width in enumerate(trace.widths):
+        alike[width].append(at)
+    ranks: dict[int, tuple[float, float]] = {}
+    for width, group in alike.items():
+        if len(group) > 1 and width >= _NARROW:
+            columns = np.flatnonzero(np.isin(trace.owners, group))
+            ranks.update(zip(group, _likeness(trace.take(columns)), strict=True))
+    return narrowest_first(trace, ranks.get)
 
 
 @np.errstate(all="ignore")  # bad values are reported by name later
-def _likeness(trace: Trace) -> float:
-    """The mean squared correlation of neighbouring columns in the first draws, in twentieths."""
+def _likeness(trace: Trace) -> Iterator[tuple[float, float]]:
+    """Squared correlations in the first draws of equally wide variables.
+
+    They are those of each one's neighbouring columns, in twentieths, and those with the same
+    element of the others, copies apart.
+    """
     steps = np.diff(trace.first_chain(PILOT_DRAWS).array("Reading the first draws")[0], axis=0)
-    steps /= np.linalg.norm(steps, axis=0)
-    return np.nan_to_num((steps[:, 1:] * steps[:, :-1]).sum(axis=0) ** 2).mean() // 0.05
+    steps = np.nan_to_num(steps / np.linalg.norm(steps, axis=0))
+    steps = steps.reshape(len(steps), len(trace.variables), -1)
+    along = ((steps[..., 1:] * steps[..., :-1]).sum(axis=0) ** 2).mean(axis=1)
+    some = steps[..., :: steps.shape[2] // _NARROW].T
+    across = ((some @ some.mT) ** 2).mean(axis=0) / (some**2).sum(axis=2).mean(axis=0).clip(1e-9)
+    return zip(along // 0.05, (across * (across < _COPY)).sum(axis=0).round(6), strict=True)
 
 
 def _room(trace: Trace) -> int:
@@ -97,45 +185,24 @@ def _room(trace: Trace) -> int:
     return max(pairs - SPARE_ROWS, pairs // 2)
 
 
-def _reach(trace: Trace) -> tuple[int, int]:
-    """How many columns may add dimensions past the limit, and how many dimensions that may be.
-
-    They are those of all variables, where that is cheap; or else of all but the widest, where that
-    is possible; or else of as many of the narrowest as is cheap.
-    """
-    possible = min(_room(trace), MAX_DIMENSIONS)
-    cheap = min(possible, int(np.cbrt(_CHEAP_SEARCH * trace.size * trace.width)))
-    ends = np.cumsum([0, *sorted(trace.widths)[:-1]])
-    if 0 < ends[-1] <= cheap and max(trace.widths) <= cheap:
-        return trace.width, min(trace.width, cheap)
-    narrower = int(ends[-1] if ends[-1] <= possible else ends[ends <= cheap][-1])
-    return narrower, narrower
-
-
-def _search(
-    trace: Trace, scaling: Scaling, order: NDArray, limit: int, free: int, most: int
-) -> Found:
-    """Take in columns until they pass `limit` dimensions, or `most` within the first `free`."""
-    dimensions, room = max(limit, most), _room(trace)
-    span = GrowingSpan(min(dimensions, room), dimensions + SPARE_ROWS)
-    needed, varying = np.ones(trace.width, bool), np.zeros(trace.width, bool)
-    for start, stop in _chunks(trace, order, free, _SKETCH_VALUES // dimensions):
+def _search(trace: Trace, scaling: Scaling, order: NDArray, known: Found, most: int) -> Found:
+    """Take in columns until they pass `most` dimensions."""
+    span = GrowingSpan(min(most, _room(trace)), most + SPARE_ROWS)
+    needed, varying = known.needed.copy(), known.varying.copy()
+    for start, stop in _chunks(trace, order, _SKETCH_VALUES // most):
         if span.rank > span.capacity:
             break
-        if start == free:
-            span.capacity = max(span.rank, min(limit, room))
-        columns = order[start:stop]
-        found, sketches, rounding = sketch(trace, scaling, columns, dimensions)
-        varying[columns] = needed[columns] = found
-        needed[columns[found]] = span.take_in(sketches, rounding)
-    return Found(order, needed, varying, span.rank, span.rank <= span.capacity)
+        seen = sketch(trace, scaling, order[start:stop], most)
+        needed[order[start:stop]], varying[seen.columns] = False, True
+        needed[seen.columns] = span.take_in(seen)
+    return Found(needed, varying, span.rank, span.rank <= span.capacity)
 
 
-def _chunks(trace: Trace, order: NDArray, cut: int, size: int) -> Iterator[tuple[int, int]]:
+def _chunks(trace: Trace, order: NDArray, size: int) -> Iterator[tuple[int, int]]:
     """Stretches of `order`. A wide variable shares none, so that earlier ones keep their turn."""
     owners = trace.owners[order]
     wide = np.where(np.array(trace.widths)[owners] < _NARROW, -1, owners)
     changes = np.flatnonzero(np.diff(wide)) + 1
-    edges = {0, cut, min(_FIRST_CHUNK, trace.width), trace.width, *changes}
+    edges = {0, min(_FIRST_CHUNK, len(order)), len(order), *changes}
     for start, stop in pairwise(sorted(edges)):
         yield from pairwise([*range(start, stop, size), stop])
