@@ -60,24 +60,9 @@ def test_steps_lie_within_the_even_stretches_that_a_chain_reached():
     assert [len(numbered([4] * chains).even_steps()) for chains in (64, 65, 6400)] == [128, 65, 128]
 
 
-def test_rows_come_from_the_even_stretches_that_a_chain_reached():
-    assert list(numbered([16, 10]).even_rows()[:, 0]) == [
-        0,
-        1,
-        2,
-        3,
-        8,
-        9,
-        10,
-        11,
-        0,
-        1,
-        2,
-        3,
-        8,
-        9,
-    ]
-    assert [len(numbered([4] * chains).even_rows()) for chains in (64, 65)] == [256, 130]
+def test_the_even_stretches_end_with_their_chain():
+    whole, cut = (list(np.flatnonzero(row)) for row in numbered([16, 10]).is_even())
+    assert (whole, cut) == ([0, 1, 2, 3, 8, 9, 10, 11], [0, 1, 2, 3, 8, 9])
 
 
 def test_the_directions_are_the_faulty_ones(rng):

@@ -19,7 +19,7 @@ def matrix_of(view, width):
 def test_strong_axes_are_shrunk_by_the_median_variance_over_theirs(rng):
     steps = np.sqrt([4, 4, 4, 4, 4, 4, 4, 7.9, 8.1, 400])[:, None] * np.eye(10, 50)
     turn = np.linalg.qr(rng.standard_normal((50, 50)))[0]
-    damped, _ = factor_views(steps @ turn, rng.standard_normal((20, 50)))
+    damped, _ = factor_views(steps @ turn, rng.standard_normal((20, 50)), np.ones(20, bool))
     shrunk = np.r_[np.ones(8), 4 / 8.1, 0.01, np.ones(40)]
     np.testing.assert_allclose(turn @ matrix_of(damped, 50), shrunk[:, None] * turn, atol=1e-12)
 
@@ -28,12 +28,13 @@ def test_or_else_their_scores_are_regressed_out(rng):
     steps = np.sqrt([4, 4, 4, 4, 4, 4, 4, 5.9, 6.1, 400])[:, None] * np.eye(10, 50)
     rows = rng.standard_normal((20, 50))
     residuals = rows - rows[:, 8:10] @ np.linalg.lstsq(rows[:, 8:10], rows)[0]
-    _, freed = factor_views(steps, rows)
+    residuals[:, 10:] = rows[:, 10:]  # columns that took no step are left as they are
+    _, freed = factor_views(steps, np.vstack([rows, rows + 5]), np.arange(40) < 20)
     np.testing.assert_allclose(rows @ matrix_of(freed, 50), residuals, atol=1e-12)
 
 
 def test_steps_of_zero_show_no_factor():
-    for view in factor_views(np.zeros((4, 50)), np.ones((8, 50))):
+    for view in factor_views(np.zeros((4, 50)), np.ones((8, 50)), np.ones(8, bool)):
         np.testing.assert_array_equal(matrix_of(view, 50), np.eye(50))
         assert view.wandering(np.zeros((4, 2, 50))).shape == (0, 50)
 

@@ -81,9 +81,8 @@ def _tests(sample: Sample) -> _Tests:
     shapes = _shapes(batches)
     centres = draws @ shapes / lengths[:, None]
     weights = _reciprocal(_with_total(draws @ shapes**2 - lengths[:, None] * centres**2))
-    totals = _with_total((residuals.reshape(-1, batches) @ shapes).reshape(number, chains, -1))
-    explained = (totals**2 * weights).reshape(number, -1)
-    row, shape = np.divmod(explained.argmax(axis=1), shapes.shape[1])
+    totals = (_with_total(residuals).reshape(-1, batches) @ shapes).reshape(number, chains + 1, -1)
+    row, shape = np.divmod((totals**2 * weights).reshape(number, -1).argmax(1), shapes.shape[1])
     affected = (row[:, None] == np.arange(chains)) | (row[:, None] == chains)
     heights = affected * (totals[each, row, shape] * weights[row, shape])[:, None]
     residuals -= heights[..., None] * (shapes.T[shape, None] - centres.T[shape, :, None]) * draws

@@ -14,6 +14,7 @@ from scipy.special import chdtri
 
 from arviz_mvdiag.checks.fault import DOUBLE, FALSE_ALARMS, Fault
 from arviz_mvdiag.checks.sample import Sample
+from arviz_mvdiag.draws.blocks import as_index
 
 # In all chains, and in each at least. Neighbouring ones are correlated, so are not compared.
 _STRETCHES, _FEWEST_STRETCHES = 64, 4
@@ -26,13 +27,16 @@ _FEWEST_DIMENSIONS = 32
 
 
 def stretch_means(sample: Sample) -> NDArray:
-    """The (long chain, stretch, column) means."""
+    """The (long chain, stretch, column) means. Too many chains are pooled, into one too many."""
     long = sample.long_chains
     draws = sample.lengths[long].min()
     length = -(-draws // max(_FEWEST_STRETCHES, _STRETCHES // len(long)))
-    values = sample.values[:, : draws - draws % length]
-    values = values.reshape(len(values), -1, length, values.shape[2])
-    return (np.full(length, 1 / length, values.dtype) @ values)[long]
+    means = []
+    for chains in np.array_split(long, min(len(long), _MOST_CHAINS + 1)):
+        values = sample.values[as_index(chains), : draws - draws % length]
+        values = values.reshape(len(chains), -1, length, values.shape[2])
+        means.append((np.full(length, 1 / length, values.dtype) @ values).mean(axis=0))
+    return np.array(means)
 
 
 def is_worth_testing(sample: Sample, dimensions: int) -> bool:
@@ -43,12 +47,10 @@ def is_worth_testing(sample: Sample, dimensions: int) -> bool:
 
 def aligned(means: NDArray, tested: int) -> Iterator[tuple[Fault, NDArray]]:
     """The clearest fault in (chain, stretch, dimension) `means`, with its direction."""
-    if pooled := len(means) > _MOST_CHAINS:
-        means = np.array([part.mean(axis=0) for part in np.array_split(means, _MOST_CHAINS)])
     rows = means.reshape(-1, means.shape[2])
-    rows = rows - rows.mean(axis=0)
-    units = rows / (np.sqrt(np.vecdot(rows, rows))[:, None] + 1e-30)
-    contrasts, apart = _design(*means.shape[:2], len(means) > 1 and not pooled)
+    units = rows - rows.mean(axis=0)
+    units /= np.sqrt(np.vecdot(units, units))[:, None] + 1e-30
+    contrasts, apart = _design(*means.shape[:2], 1 < len(means) <= _MOST_CHAINS)
     cosines = (units @ units.T).astype(float)
     cosines = (cosines - cosines[apart].mean()) * apart
     variance = (cosines**2).sum() / apart.sum()

@@ -45,7 +45,7 @@ def repeated_draws(sample: Sample, head: NDArray) -> Iterator[Fault]:
     chain, stride, width = sample.lengths.argmax(), sample.stride, head.shape[1]
     at = np.arange(width)
     weights = np.array([np.cos(at**2), at == 0, at == width - 1])[:width]
-    kept = weights @ sample.values[chain, : sample.lengths[chain]].T
+    kept = weights @ sample.values[chain, : sample.lengths[chain]][:, :width].T
     count = max(kept.shape[1] // 4, min(kept.shape[1] // 2, _FEWEST), 1)
     starts = np.arange(0, kept.shape[1] - count, max(count // 4, 1))
     searches = [(sliding_window_view(kept, count, axis=1)[:, starts], starts * stride)]

@@ -23,8 +23,8 @@ _MOST_COMPARED, _DRAWS_PER_DIMENSION = 64, 1 / 2
 _ITERATIONS = 24
 # This share of a covariance keeps it invertible where a chain is stuck, or columns are few.
 _RIDGE = 1e-6
-# So many steps show the strong factors, and so many rows give their loadings.
-_MOST_STEPS, _MOST_ROWS = 128, 256
+# So many steps show the strong factors.
+_MOST_STEPS = 128
 # Wandering ones, the furthest chain's, and the narrowest and the widest of any chain.
 MOST_DIRECTIONS = _WANDERING + 3
 
@@ -55,30 +55,30 @@ class Halves:
 
         Only the middle half of each is used, so that it is not correlated with its neighbours.
         """
-        values, length = self.sample.values, self._stretch
-        count = values.shape[1] // (2 * length)
-        pairs = values[:, : 2 * length * count].reshape(
-            len(values), count, 2 * length, values.shape[2]
-        )
-        weights = np.full(length // 2, 2 / length, values.dtype)
-        means = weights @ pairs[:, :, length // 4 : 3 * length // 4]
-        return (
-            means * (length * (2 * np.arange(count) + 1) <= self.sample.lengths[:, None])[..., None]
-        )
+        (_, draws, width), length = self.sample.values.shape, self._stretch
+        count = draws // (2 * length)
+
+        def middles(values: NDArray) -> NDArray:
+            pairs = values[:, : 2 * length * count].reshape(len(values), count, 2 * length, width)
+            weights = np.full(length // 2, 2 / length, values.dtype)
+            return weights @ pairs[:, :, length // 4 : 3 * length // 4]
+
+        means = self.sample.by_chain(middles)
+        means[length * (2 * np.arange(count) + 1) > self.sample.lengths[:, None]] = 0
+        return means
 
     def even_steps(self) -> NDArray:
         """The (step, column) changes between pairs of neighbours in the even stretches."""
         seconds = np.arange(1, self.sample.values.shape[1], 2)
         chains, at = np.nonzero(~self._is_odd[seconds] & (seconds < self.sample.lengths[:, None]))
         chains, at = (x[:: -(-len(at) // _MOST_STEPS)] for x in (chains, at))
-        return self.sample.values[chains, seconds[at]] - self.sample.values[chains, 2 * at]
+        steps = self.sample.values[chains, seconds[at]]
+        steps -= self.sample.values[chains, 2 * at]
+        return steps
 
-    def even_rows(self) -> NDArray:
-        """Some (row, column) values from all over the even stretches."""
-        drawn = np.arange(self.sample.values.shape[1]) < self.sample.lengths[:, None]
-        chains, at = np.nonzero(~self._is_odd & drawn)
-        stride = -(-len(at) // _MOST_ROWS)
-        return self.sample.values[chains[::stride], at[::stride]]
+    def is_even(self) -> NDArray:
+        """A (chain, draw) mask of the even stretches, as far as each chain reached."""
+        return ~self._is_odd & (np.arange(len(self._is_odd)) < self.sample.lengths[:, None])
 
     def even_grams(self, dimensions: int) -> NDArray | None:
         """The long chains' mean outer products over their even stretches, if worth comparing."""
@@ -92,7 +92,7 @@ class Halves:
     def odd_sample(self, weights: NDArray, tested: int) -> Sample:
         """The odd stretches of `chains`, along the directions that have these column `weights`."""
         lengths = self._is_odd.cumsum()[self.sample.lengths[self.chains] - 1]
-        odd = (self.sample.values @ weights).compress(self._is_odd, axis=1)
+        odd = self.sample.by_chain(lambda values: (values @ weights).compress(self._is_odd, axis=1))
         # Those of every block are kept until the end, and single precision is enough to grade them.
         return Sample(odd[self.chains].astype(np.float32), lengths, 1, tested)
 

@@ -4,13 +4,15 @@ Grades are coarse ranks. They are bounded, and the same after any increasing map
 hold for skewed, heavy-tailed and discrete series alike.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from math import gcd
+from math import gcd, prod
 
 import numpy as np
 from numpy.typing import NDArray
 
+from arviz_mvdiag.draws.thinned import Thinned
 from arviz_mvdiag.estimators.corrected import fewest_pairs, times_of_sums
 from arviz_mvdiag.moments.batch_sums import draws_in_batches
 
@@ -27,8 +29,8 @@ _PAIRS_PER_NAT = 3
 _MOST_CATEGORIES = 500
 # The share of a range within which values are the same but for rounding.
 ROUNDING = 1e-9
-# The values that are graded at once, to stay in the cache.
-VALUES_AT_ONCE = 2**19
+# The values that are graded at once, to stay in the cache. A batch's tests take the room of four.
+_VALUES_AT_ONCE, _VALUES_PER_BATCH = 2**19, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +40,7 @@ class Sample:
     They are some of the `tested` series of a run, which share its false alarms.
     """
 
-    values: NDArray
+    values: NDArray | Thinned
     lengths: NDArray
     stride: int = 1
     tested: int = 1
@@ -52,6 +54,18 @@ class Sample:
     def long_chains(self) -> NDArray:
         """Those with at least half as many draws as the longest."""
         return np.flatnonzero(2 * self.lengths >= self.lengths.max())
+
+    @property
+    def series_at_once(self) -> int:
+        """How many series with these chains should be tested together."""
+        each = max(prod(self.values.shape[:2]), _VALUES_PER_BATCH * self.batch_draws.size)
+        return max(1, _VALUES_AT_ONCE // each)
+
+    def by_chain(self, function: Callable[[NDArray], NDArray]) -> NDArray:
+        """A `function` of the values that treats each chain alone, given a few at a time."""
+        count = -(-_VALUES_AT_ONCE // prod(self.values.shape[1:]))
+        starts = range(0, len(self.lengths), count)
+        return np.concatenate([function(self.values[at : at + count]) for at in starts])
 
     @cached_property
     def batch_size(self) -> int:
@@ -72,7 +86,7 @@ class Sample:
         """The values as (series, chain, draw), filled with NaN to a whole number of batches."""
         chains, longest, width = self.values.shape
         series = np.empty((width, chains, self.batch_draws.shape[1] * self.batch_size))
-        series[..., :longest] = self.values.transpose(2, 0, 1)
+        series[..., :longest] = self.values[:].transpose(2, 0, 1)
         series[:, np.arange(series.shape[2]) >= self.lengths[:, None]] = np.nan
         return series
 

@@ -5,6 +5,7 @@ between neighbouring draws or batches, which a slow or lasting fault hardly touc
 """
 
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,8 @@ _RIDGE = 1e-10
 _NARROW = 0.05
 # In so many random coordinates, columns that nearly cancel lie this close, and others seldom do.
 _COORDINATES, _CLOSE = 8, 0.2
+# The steps of so many sets of columns fit the cache.
+_SETS_AT_ONCE = 1024
 
 
 class View(NamedTuple):
@@ -46,18 +49,20 @@ class View(NamedTuple):
         return self.back(wandering(seen).T).astype(means.dtype)
 
 
-def factor_views(steps: NDArray, rows: NDArray) -> tuple[View, View]:
+def factor_views(steps: NDArray, rows: NDArray, used: NDArray) -> tuple[View, View]:
     """Strong but fast factors would hide a slow one. They are shrunk, or else taken out.
 
     Shrinking keeps a strong factor that is slow. But its axes are too noisy to free a weak one,
-    whereas the scores on them are precise. So the second view regresses `rows` on those.
+    whereas the scores on them are precise. So the second view regresses the `used` `rows` on
+    those.
     """
     squares, mixtures = np.linalg.eigh(steps @ steps.T)
     typical = max(np.median(squares), 1e-6 * squares[-1])
     strong = squares > _REMOVED * typical
     axes = (mixtures[:, strong] / np.sqrt(squares[strong])).T @ steps
     shrinkage = (1 - typical / squares[strong]) * (squares[strong] > _DAMPED * typical)
-    return _less(axes, shrinkage[:, None] * axes), _less(axes, np.linalg.pinv(rows @ axes.T) @ rows)
+    loadings = np.linalg.pinv(rows @ axes.T * used[:, None]) @ rows * steps.any(axis=0)
+    return _less(axes, shrinkage[:, None] * axes), _less(axes, loadings)
 
 
 def _less(axes: NDArray, loadings: NDArray) -> View:
@@ -86,7 +91,8 @@ def whitening(steps: NDArray, columns: NDArray, width: int) -> View:
 def narrow_sums(steps: NDArray, sets: Sequence[NDArray]) -> View | None:
     """The narrow combinations within some `sets`, which are (set, member) arrays of columns."""
     parts = []
-    for members in sets:
+    pieces = (np.split(each, range(_SETS_AT_ONCE, len(each), _SETS_AT_ONCE)) for each in sets)
+    for members in chain.from_iterable(pieces):
         rows = steps.T[members].astype(float)
         lengths = np.linalg.norm(rows, axis=2)
         lengths[lengths == 0] = 1

@@ -1,6 +1,6 @@
 """From an examined trace to the verdict: gather every fault, decide, and only then word it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from math import ceil, prod
@@ -26,7 +26,7 @@ from arviz_mvdiag.engine.combinations import faults_of
 from arviz_mvdiag.engine.dimensions import Dimensions, main_dimensions
 from arviz_mvdiag.engine.error_bars import error_bars
 from arviz_mvdiag.engine.examination import ColumnMixing, Examination, examine
-from arviz_mvdiag.engine.group import ColumnErrors, ColumnGroup
+from arviz_mvdiag.engine.group import ColumnErrors, ColumnGroup, Gathered
 from arviz_mvdiag.engine.quantiles import wanted_quantiles, with_indicators
 from arviz_mvdiag.estimators.methods import Estimator
 from arviz_mvdiag.moments.sampler_sums import SamplerSums, sampler_sums
@@ -111,18 +111,13 @@ class Decision:
             binding=binding.quantity,
         )
 
-    def _by_column(self, parts: Sequence[tuple]) -> list[NDArray]:
-        """The groups' tuples of (..., column) arrays, joined in the order of the selection."""
-        if len(parts) == 1:
-            return list(parts[0])
-        columns = np.concatenate([part.columns for part in self.analysis.examined])
-        order = columns.argsort() if (np.diff(columns) < 0).any() else slice(None)
-        return [np.concatenate(field, axis=-1)[..., order] for field in zip(*parts, strict=True)]
-
     @cached_property
     def mixing(self) -> ColumnMixing:
         """Of every column."""
-        return ColumnMixing(*self._by_column([part.mixing for part in self.analysis.examined]))
+        mixing = Gathered(self.analysis.trace.width)
+        for outcome in self.analysis.outcomes:
+            mixing.add(outcome.columns, outcome.examined.mixing)
+        return ColumnMixing(*mixing.fields)
 
     @cached_property
     def columns(self) -> Columns:
@@ -134,9 +129,10 @@ class Decision:
         errors = ColumnErrors(*(field[..., :width] for field in self._errors))
         return Columns(errors, varies, self.mixing.heavy[:width])
 
-    @cached_property
+    @property
     def _errors(self) -> ColumnErrors:
-        return ColumnErrors(*self._by_column([part.errors for part in self.analysis.examined]))
+        assert self.analysis.errors is not None
+        return self.analysis.errors
 
     @cached_property
     def own_ess(self) -> NDArray:
@@ -192,11 +188,9 @@ class Decision:
         examined, errors = self.analysis.examined, self._errors
         faulty = slow | (self.mixing.far_score > 1)
         faulty[[at for part in examined for fault in part.faults for at in fault.columns]] = True
-        if faulty.any():
-            errors = errors._replace(batches=errors.batches * ~faulty, sd=errors.sd * ~faulty)
         steps, size = [part.steps for part in examined if part.steps], examined[0].batch_size
         floor = self.asked.min_column_ess
-        return faults_across_blocks(self.analysis.trace, errors, size, main, steps, floor)
+        return faults_across_blocks(self.analysis.trace, errors, size, ~faulty, main, steps, floor)
 
     def _frozen_elements(self) -> Iterator[Fault]:
         trace = self.analysis.trace

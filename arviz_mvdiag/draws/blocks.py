@@ -47,7 +47,7 @@ def scan(
     return finish(map(operator.call, reads))
 
 
-def computed(trace: Trace, scans: Sequence[Callable[[], Any]]) -> list[Any]:
+def computed(trace: Trace, scans: Sequence[Callable[[], Any]]) -> Iterator[Any]:
     """The results of some calls of `scan` on parts of `trace`, made side by side.
 
     On Dask they share one reading of each chunk.
@@ -56,7 +56,7 @@ def computed(trace: Trace, scans: Sequence[Callable[[], Any]]) -> list[Any]:
         import dask
 
         with one_blas_thread():
-            return list(dask.compute(*(call() for call in scans), traverse=False))
+            return iter(dask.compute(*(call() for call in scans), traverse=False))
     return side_by_side(scans)
 
 

@@ -2,7 +2,7 @@
 
 import operator
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
@@ -12,13 +12,14 @@ from threadpoolctl import ThreadpoolController
 _MOST_THREADS = 4  # more would only wait for Python's lock
 
 
-def side_by_side(calls: Sequence[Callable[[], Any]]) -> list[Any]:
-    """The results of `calls`, in order."""
+def side_by_side(calls: Sequence[Callable[[], Any]]) -> Iterator[Any]:
+    """The results of `calls`, in order and as they come."""
     if len(calls) <= 1:
-        return [call() for call in calls]
+        yield from map(operator.call, calls)
+        return
     threads = min(_MOST_THREADS, os.cpu_count() or 1)
     with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(operator.call, calls))
+        yield from pool.map(operator.call, calls)
 
 
 def one_blas_thread() -> Any:

@@ -1,6 +1,7 @@
 """Look for faults in directions that no one block of columns holds."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,13 +12,14 @@ from arviz_mvdiag.checks.fault import Fault
 from arviz_mvdiag.checks.persistence import parted_chains
 from arviz_mvdiag.checks.sample import Sample
 from arviz_mvdiag.checks.slowness import DIRECTION_SHARE
-from arviz_mvdiag.checks.views import factor_views
+from arviz_mvdiag.checks.views import View, factor_views
 from arviz_mvdiag.draws.trace import Trace
 from arviz_mvdiag.engine.combinations import Suspects, faults_of, placed
 from arviz_mvdiag.engine.group import ColumnErrors
 from arviz_mvdiag.engine.narrow import Steps, narrow_views, totals
 from arviz_mvdiag.moments.basis import leading_columns
 from arviz_mvdiag.moments.batch_sums import draws_in_batches
+from arviz_mvdiag.moments.products import flattened
 
 # Batches are too few to show a high ESS. A direction is slow if it takes this many of them to
 # forget, as one with 60 effective draws does. One with 400 takes about 1.5.
@@ -28,11 +30,12 @@ def faults_across_blocks(
     trace: Trace,
     errors: ColumnErrors,
     size: int,
+    sound: NDArray,
     main: NDArray,
     steps: Sequence[Steps],
     floor: float,
 ) -> Iterator[Fault]:
-    """From the batches of `errors`, which are sums of `size` draws.
+    """From the batches of `errors`, which are sums of `size` draws, in the `sound` columns.
 
     Narrow directions are sought among the `main` columns, with the groups' `steps` if any.
     """
@@ -41,26 +44,32 @@ def faults_across_blocks(
     whole = Sample(batches if counts.all() else batches[chains], counts[chains])
     halves, draws = Halves(whole), draws_in_batches(lengths[chains], size, batches.shape[1])
     batch_steps = halves.even_steps()
-    damped, freed = factor_views(batch_steps, halves.even_rows())
+    batch_steps *= sound
+    damped, freed = factor_views(batch_steps, flattened(whole.values[:]), halves.is_even().ravel())
     views = [damped, *narrow_views(trace, main, steps, batch_steps)]
 
     if is_worth_testing(whole, batches.shape[2]):
-        means, long = stretch_means(whole), chains[whole.long_chains]
+        means, long = stretch_means(whole) * sound, chains[whole.long_chains]
         for view in views:
             if is_worth_testing(whole, (seen := view.of(means)).shape[2]):
                 for fault, direction in aligned(seen, len(views)):
                     yield placed(fault, _leading(view.back(direction[None])[0]), long)
     for view in views:
-        for fault, direction in parted_chains(whole.values, draws, view.wandering, len(views)):
+        wandering = partial(_wandering, view, sound)
+        for fault, direction in parted_chains(whole.values[:], draws, wandering, len(views)):
             yield placed(fault, _leading(direction), chains)
-    means = halves.even_means()
+    means = halves.even_means() * sound
     # `freed` is fitted to the even batches, so it can only choose directions for the odd ones.
     chosen = [view.wandering(means) for view in (*views, freed)]
-    directions = np.vstack([*chosen, totals(trace, errors.sd)], dtype=batches.dtype)
+    directions = np.vstack([*chosen, totals(trace, errors.sd * sound)], dtype=batches.dtype)
     if len(directions) and len(halves.chains):
         sample = halves.odd_sample(directions.T, len(directions))
         suspects = Suspects(sample, chains[halves.chains], list(map(_leading, directions)))
         yield from faults_of([suspects], min(floor, sample.size / _SLOW_BATCHES / DIRECTION_SHARE))
+
+
+def _wandering(view: View, sound: NDArray, means: NDArray) -> NDArray:
+    return view.wandering(means * sound)
 
 
 def _leading(weights: NDArray) -> tuple[int, ...]:

@@ -1,8 +1,9 @@
 """The one way from a trace to its estimates, with every guard on the way."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,8 +11,9 @@ from numpy.typing import NDArray
 
 from arviz_mvdiag.draws.blocks import computed, scan
 from arviz_mvdiag.draws.scaling import Scaling
+from arviz_mvdiag.draws.thinned import Thinned
 from arviz_mvdiag.draws.trace import Trace
-from arviz_mvdiag.engine.group import ColumnGroup
+from arviz_mvdiag.engine.group import ColumnErrors, ColumnGroup, Gathered
 from arviz_mvdiag.engine.guards import (
     check_support,
     check_varies,
@@ -26,6 +28,9 @@ from arviz_mvdiag.estimators.methods import Estimator
 from arviz_mvdiag.moments.accumulator import SAMPLE_SIZE, Accumulator, Moments, Plan
 from arviz_mvdiag.moments.basis import Basis
 
+# A larger sample, as thousands of short chains have, is read again from memory rather than kept.
+_SAMPLE_BYTES = 2**25
+
 
 class Outcome(NamedTuple):
     """What is kept of a group of columns. Positions are those in the selection."""
@@ -35,9 +40,13 @@ class Outcome(NamedTuple):
     log_dets: list[float]  # of each block's whitened Sigma, per dimension
     batch_sizes: list[int | None]
     examined: Any  # what the caller's `examine` made of the group
+    columns: NDArray
+    errors: ColumnErrors | None
 
     @classmethod
-    def of(cls, group: ColumnGroup, examine: Callable[[ColumnGroup], Any]) -> "Outcome":
+    def of(
+        cls, group: ColumnGroup, examine: Callable[[ColumnGroup], Any], errors: bool
+    ) -> "Outcome":
         """Reduce a group to arrays that grow only with its width."""
         return cls(
             group.columns[group.varies],
@@ -45,18 +54,24 @@ class Outcome(NamedTuple):
             [estimate.log_det for estimate in group.estimates],
             [estimate.batch_size for estimate in group.estimates],
             examine(group),
+            group.columns,
+            group.errors if errors else None,
         )
 
 
 @dataclass(frozen=True, eq=False)
 class Analysis:
-    """The joint ESS of a trace. `group` is there if one group of columns made it."""
+    """The joint ESS of a trace. `group` is there if one group of columns made it.
+
+    `errors` are there if every column was examined.
+    """
 
     trace: Trace = field(repr=False)
     estimator: Estimator
     outcomes: list[Outcome]
     varying: NDArray
     group: ColumnGroup | None
+    errors: ColumnErrors | None
 
     @classmethod
     def of(
@@ -64,7 +79,8 @@ class Analysis:
         trace: Trace,
         group: ColumnGroup | None,
         examine: Callable[[ColumnGroup], Any],
-        others: Sequence[Outcome] = (),
+        every_column: bool,
+        others: Iterable[Outcome] = (),
         redundant: Sequence[int] | NDArray = (),
     ) -> "Analysis":
         """From the one `group` that makes the joint ESS, if any, and the outcomes of `others`.
@@ -73,17 +89,25 @@ class Analysis:
         """
         moves = np.zeros(trace.width, bool)
         moves[np.array(redundant, int)] = True
-        for outcome in others:
+        errors = Gathered(trace.width)
+
+        def taken(outcome: Outcome) -> Outcome:
             moves[outcome.varying] = True
+            if outcome.errors is not None:
+                errors.add(outcome.columns, outcome.errors)
+            return outcome._replace(errors=None)
+
+        outcomes = list(map(taken, others))
         with naming_bad_values(trace):
             if group is not None:
                 moves[group.columns[group.varies]] = True
             check_varies(trace, moves)
             if group is not None:
                 check_support(trace, group, int(moves.sum()))
-                others = [Outcome.of(group, examine), *others]
+                outcomes.insert(0, taken(Outcome.of(group, examine, every_column)))
         estimator = Estimator() if group is None else group.estimator
-        return cls(trace, estimator, list(others), np.flatnonzero(moves), group)
+        whole = ColumnErrors(*errors.fields) if every_column else None
+        return cls(trace, estimator, outcomes, np.flatnonzero(moves), group, whole)
 
     @cached_property
     def blocks(self) -> list[NDArray]:
@@ -182,15 +206,15 @@ def analyse(
     if exact and len(parts.joint) > 1:
         raise too_many_dimensions(trace, parts.dimensions, sum(map(len, parts.joint)))
     read = partial(read_groups, trace, scaling, sample_size=sample_size)
-    outcome, group, others = partial(Outcome.of, examine=examine), None, []
+    outcome, group, others = partial(Outcome.of, examine=examine, errors=every_column), None, []
     if len(parts.joint) == 1:
         lags = every_column or estimator.is_default
         (group,) = read(parts.joint, estimator, lambda group: group, lags=lags, exact=exact)
     else:
-        others += read(parts.joint, estimator, outcome)
+        others.append(read(parts.joint, estimator, outcome))
     if every_column:
-        others += read(in_blocks(parts.spare), Estimator(), outcome, joint=False)
-    return Analysis.of(trace, group, examine, others, parts.redundant)
+        others.append(read(in_blocks(parts.spare), Estimator(), outcome, joint=False))
+    return Analysis.of(trace, group, examine, every_column, chain(*others), parts.redundant)
 
 
 def read_groups(
@@ -204,7 +228,7 @@ def read_groups(
     lags: bool = True,
     joint: bool = True,
     exact: bool = False,
-) -> list[Any]:
+) -> Iterator[Any]:
     """The result of `work` on each group of columns. On Dask, the workers do it where they can."""
     on_workers = len(groups) > 1 and estimator.is_default
     lengths, width = trace.lengths, trace.width
@@ -213,9 +237,11 @@ def read_groups(
         part, own = trace.take(columns), scaling.take(columns)
         plan = estimator.adapt(Plan.of(lengths, len(columns), trace.ensemble, sample_size), part)
         plan = plan if lags else replace(plan, depth=None)
+        is_large = 8 * len(columns) * part.size // plan.stride > _SAMPLE_BYTES
+        sample = Thinned(part, own, plan.stride) if is_large and not part.is_lazy else None
 
         def finish(chains: Iterable[Accumulator]) -> Any:
-            moments = Moments.of(chains, lengths)
+            moments = Moments.of(chains, lengths, sample)
             group = ColumnGroup(own, moments, estimator, width, joint, exact, whitened)
             return work(group) if on_workers else group
 
@@ -227,5 +253,8 @@ def read_groups(
         each = zip(groups, widths, strict=True)
         results = computed(trace, [partial(scanned, *group) for group in each])
         if on_workers:
-            return results
-        return [work(replace(g, source=(trace.take(g.columns), g.scaling))) for g in results]
+            yield from results
+        else:
+            yield from (
+                work(replace(g, source=(trace.take(g.columns), g.scaling))) for g in results
+            )

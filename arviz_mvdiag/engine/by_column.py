@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from arviz_mvdiag.draws.trace import Trace
 from arviz_mvdiag.draws.variable import Variable
 from arviz_mvdiag.engine.analysis import read_groups
 from arviz_mvdiag.engine.examination import glance, heavy_tailed
-from arviz_mvdiag.engine.group import ColumnErrors, ColumnGroup
+from arviz_mvdiag.engine.group import ColumnErrors, ColumnGroup, Gathered
 from arviz_mvdiag.engine.guards import check_varies, readable
 from arviz_mvdiag.engine.partition import BLOCK_COLUMNS, in_blocks
 from arviz_mvdiag.estimators.corrected import fewest_pairs, times_of_sums
@@ -42,20 +42,18 @@ def measure_columns(trace: Trace, estimator: Estimator) -> tuple[Columns, list[F
     """Each column on its own, and the faults that show at a glance."""
 
     def work(group: ColumnGroup) -> tuple:
-        return _errors_of(group), group.varies, heavy_tailed(group), glance(group)
+        return (*_errors_of(group), group.varies, heavy_tailed(group)), glance(group)
 
-    parts = _each_group(trace, estimator, work)
-    errors, varies, heavy, faults = zip(*parts, strict=True)
-    check_varies(trace, np.concatenate(varies))
-    columns = Columns(ColumnErrors.joined(errors), np.concatenate(varies), np.concatenate(heavy))
-    return columns, [fault for found in faults for fault in found]
+    (*errors, varies, heavy), faults = _each_group(trace, estimator, work)
+    check_varies(trace, varies)
+    return Columns(ColumnErrors(*errors), varies, heavy), faults
 
 
 def errors_of_series(values: NDArray, like: Trace, estimator: Estimator) -> SeriesErrors:
     """The errors of (..., chain, draw) `values` that were worked out from the draws of `like`."""
     if not estimator.is_default:
         trace = replace(like, variables=[Variable("series", np.moveaxis(values, (-2, -1), (0, 1)))])
-        errors = ColumnErrors.joined(_each_group(trace, estimator, _errors_of))
+        errors = ColumnErrors(*_each_group(trace, estimator, lambda g: (_errors_of(g), []))[0])
         return SeriesErrors(errors.se, errors.dof, errors.batches)
     # Only each series' own products are needed, so this spares the matrices of a `ColumnGroup`.
     lengths, rows = like.series_lengths, values.astype(float, "C").reshape(-1, *values.shape[-2:])
@@ -71,10 +69,17 @@ def errors_of_series(values: NDArray, like: Trace, estimator: Estimator) -> Seri
     return SeriesErrors(sd * np.sqrt(found.times / like.size), found.dof, batches)
 
 
-def _each_group(trace: Trace, estimator: Estimator, work: Callable[[ColumnGroup], Any]) -> list:
-    trace = readable(trace, estimator)
+def _each_group(
+    trace: Trace, estimator: Estimator, work: Callable[[ColumnGroup], tuple]
+) -> tuple[list[NDArray], list[Fault]]:
+    """The (..., column) arrays and the faults that `work` gives for each group, joined."""
+    trace, whole, faults = readable(trace, estimator), Gathered(trace.width), []
     groups = in_blocks(np.arange(trace.width), BLOCK_COLUMNS if estimator.is_default else 1)
-    return read_groups(trace, Scaling.of(trace), groups, estimator, work)
+    parts = read_groups(trace, Scaling.of(trace), groups, estimator, work)
+    for columns, (fields, found) in zip(groups, parts, strict=True):
+        whole.add(columns, fields)
+        faults += found
+    return whole.fields, faults
 
 
 def _errors_of(group: ColumnGroup) -> ColumnErrors:

@@ -12,7 +12,7 @@ from arviz_mvdiag.checks.agreement import disagreements
 from arviz_mvdiag.checks.alignment import aligned, is_worth_testing, stretch_means
 from arviz_mvdiag.checks.directions import MOST_DIRECTIONS, Halves, misshapen, wandering
 from arviz_mvdiag.checks.fault import Fault
-from arviz_mvdiag.checks.sample import VALUES_AT_ONCE, Sample
+from arviz_mvdiag.checks.sample import Sample
 from arviz_mvdiag.checks.slowness import slow_directions
 from arviz_mvdiag.engine.group import ColumnGroup
 from arviz_mvdiag.engine.partition import BLOCK_COLUMNS
@@ -71,10 +71,14 @@ def placed(fault: Fault, columns: tuple[int, ...], chains: NDArray) -> Fault:
 
 def faults_of(suspects: Sequence[Suspects], floor: float) -> Iterator[Fault]:
     """Those of many blocks are tested together, which costs little more than those of one."""
-    count = max(1, VALUES_AT_ONCE // max((each.sample.values.size for each in suspects), default=1))
-    for start in range(0, len(suspects), count):
-        samples, (chains, *_), by_block = zip(*suspects[start : start + count], strict=True)
-        sample = replace(samples[0], values=np.dstack([each.values for each in samples]))
-        names = list(chain.from_iterable(by_block))
+    series = [
+        (each.sample.values[..., at], name)
+        for each in suspects
+        for at, name in enumerate(each.names)
+    ]
+    count = suspects[0].sample.series_at_once if suspects else 1
+    for start in range(0, len(series), count):
+        values, names = zip(*series[start : start + count], strict=True)
+        sample = replace(suspects[0].sample, values=np.array(values).transpose(1, 2, 0))
         for fault in chain(disagreements(sample), slow_directions(sample, floor)):
-            yield placed(fault, names[fault.columns[0]], chains)
+            yield placed(fault, names[fault.columns[0]], suspects[0].chains)

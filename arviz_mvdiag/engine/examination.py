@@ -13,14 +13,14 @@ from arviz_mvdiag.checks.excursions import PARTS, far_starts, far_visits
 from arviz_mvdiag.checks.fault import Fault
 from arviz_mvdiag.checks.glance import may_disagree
 from arviz_mvdiag.checks.rarity import count_visits
-from arviz_mvdiag.checks.sample import VALUES_AT_ONCE, Sample
+from arviz_mvdiag.checks.sample import Sample
 from arviz_mvdiag.checks.slowness import DIRECTION_SHARE
 from arviz_mvdiag.checks.stuck import stuck_chains
 from arviz_mvdiag.checks.tails import Tails
 from arviz_mvdiag.draws.blocks import as_index
 from arviz_mvdiag.engine.combinations import Suspects, combinations, faults_of
 from arviz_mvdiag.engine.dimensions import Dimensions, judged_dimensions
-from arviz_mvdiag.engine.group import ColumnErrors, ColumnGroup
+from arviz_mvdiag.engine.group import ColumnGroup
 from arviz_mvdiag.engine.narrow import Steps
 from arviz_mvdiag.engine.partition import in_blocks
 from arviz_mvdiag.moments.products import flattened
@@ -44,9 +44,7 @@ class ColumnMixing(NamedTuple):
 class Examination(NamedTuple):
     """One group's part of a verdict. Columns are given by their position in the selection."""
 
-    columns: NDArray
-    batch_size: int  # of the batches in `errors`
-    errors: ColumnErrors
+    batch_size: int  # of the batches in the group's `errors`
     mixing: ColumnMixing
     faults: list[Fault]  # of single columns
     thin_faults: list[Fault]
@@ -84,9 +82,7 @@ def examine(group: ColumnGroup, floor: float) -> Examination:
     explained |= mixing.far_score > 1
     batch_size, (thin, suspects) = group.moments.plan.batch_size, combinations(group, explained)
     return Examination(
-        group.columns,
         batch_size,
-        group.errors,
         mixing,
         faults,
         thin,
@@ -98,11 +94,12 @@ def examine(group: ColumnGroup, floor: float) -> Examination:
 
 def glance(group: ColumnGroup) -> list[Fault]:
     """Copied chains, and those that disagree, at little cost to a sound run."""
-    whole = group.sample()
-    faults = _placed(copied_chains(group.sample(slice(-1))), group.columns) + _repeats(group)
-    if len(group.moving) and may_disagree(whole, [basis.whitener for basis in group.blocks]):
-        for columns, sample in _samples(group):
-            faults += _placed(_chain_faults(sample), group.columns[columns])
+    whiteners, faults = [basis.whitener for basis in group.blocks], _repeats(group)
+    suspect = len(group.moving) and may_disagree(group.sample(), whiteners)
+    for columns, sample in _samples(group):
+        found = chain(copied_chains(sample), _chain_faults(sample) if suspect else ())
+        faults += _placed(found, group.columns[columns])
+    if suspect:
         thin, suspects = combinations(group, _named_by(faults, group.columns))
         faults += [*thin, *faults_of(suspects, 0)]
     return faults
@@ -125,13 +122,12 @@ def _heavy(group: ColumnGroup, columns: NDArray, tails: Tails) -> NDArray:
 
 def _samples(group: ColumnGroup) -> Iterator[tuple[NDArray, Sample]]:
     """The moving columns, a few at a time."""
-    size = max(1, VALUES_AT_ONCE // group.moments.sample[..., 0].size)
-    for columns in in_blocks(group.moving, size):
+    for columns in in_blocks(group.moving, group.sample().series_at_once):
         yield columns, group.sample(as_index(columns))
 
 
 def _repeats(group: ColumnGroup) -> list[Fault]:
-    return list(repeated_draws(group.sample(slice(-1)), group.moments.head[:, :-1]))
+    return list(repeated_draws(group.sample(), group.moments.head[:, :-1]))
 
 
 def _chain_faults(sample: Sample) -> Iterator[Fault]:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from arviz_mvdiag.checks.sample import Sample
+from arviz_mvdiag.draws.blocks import as_index
 from arviz_mvdiag.draws.scaling import Scaling
 from arviz_mvdiag.estimators.corrected import SeriesTimes, fewest_pairs, series_times
 from arviz_mvdiag.estimators.estimate import Estimate
@@ -36,17 +37,27 @@ class ColumnErrors(NamedTuple):
     skewness: NDArray  # of the mean's error
     batches: NDArray  # (chain, batch, column) sums of the standardised draws
 
-    @classmethod
-    def joined(cls, parts: Sequence["ColumnErrors"]) -> "ColumnErrors":
-        """The columns of several groups, side by side."""
-        if len(parts) == 1:
-            return parts[0]
-        return cls(*(np.concatenate(field, axis=-1) for field in zip(*parts, strict=True)))
-
     @property
     def se(self) -> NDArray:
         """The standard error of the mean."""
         return self.sd / np.sqrt(self.ess)
+
+
+class Gathered:
+    """Groups' (..., column) arrays, put in their places as they come so that none is held twice."""
+
+    def __init__(self, width: int) -> None:
+        self._width, self.fields = width, list[NDArray]()
+
+    def add(self, columns: NDArray, fields: Sequence[NDArray]) -> None:
+        """Those of some increasing `columns`."""
+        if len(columns) == self._width:
+            self.fields = list(fields)
+            return
+        if not self.fields:
+            self.fields = [np.empty((*x.shape[:-1], self._width), x.dtype) for x in fields]
+        for whole, part in zip(self.fields, fields, strict=True):
+            whole[..., as_index(columns)] = part
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,12 +115,11 @@ class ColumnGroup:
         """Sigma of each block, whitened."""
         return [self.estimator(basis, self.source) for basis in self.blocks]
 
-    def sample(self, columns: NDArray | slice = slice(None)) -> Sample:
-        """The thinned draws of some columns."""
+    def sample(self, columns: NDArray | slice | None = None) -> Sample:
+        """The thinned draws of some columns, or else of all and of the column of 1s."""
         moments = self.moments
-        return Sample(
-            moments.sample[..., columns], moments.sample_lengths, moments.plan.stride, self.among
-        )
+        values = moments.sample if columns is None else moments.sample[..., columns]
+        return Sample(values, moments.sample_lengths, moments.plan.stride, self.among)
 
     @cached_property
     def _frame(self) -> Separately:

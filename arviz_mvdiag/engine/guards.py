@@ -81,7 +81,7 @@ def check_support(trace: Trace, group: ColumnGroup, varying: int) -> None:
         capped = varying > p >= (trace.size - len(trace.lengths)) // 2
         raise too_few_draws(trace, varying if capped else p, "up to " * capped)
     if p < varying and group.estimates[0].log_det > np.log(trace.size / p):
-        sample = group.moments.sample
+        sample = group.moments.sample[:]
         moves = int(((sample[:, 1:] != sample[:, :-1]).any(axis=2) * sample[:, 1:, -1]).sum())
         # Chains that never move are stuck, which the checks will say: more draws will not do.
         if 0 < moves <= p + 1 - len(trace.lengths):

@@ -33,7 +33,7 @@ class Steps(NamedTuple):
             return None
         moments = group.moments
         # Steps within disjoint pairs of draws are uncorrelated with the batch sums that are tested.
-        chains, pairs = np.nonzero(moments.sample[:, 1::2, -1])
+        chains, pairs = np.nonzero(moments.sampled[:, 1::2])
         if (count := min(len(pairs), int(_MOST_STEPS * width))) < _FEWEST_STEPS * width:
             return None
         chosen = np.arange(count) * len(pairs) // count

@@ -53,20 +53,21 @@ class _Fits(NamedTuple):
 
 def corrected(levels: Levels, whitener: NDArray, correlation: NDArray, draws: int) -> Estimate:
     """Sigma from the `levels` of standardised columns, as their `whitener` transforms it."""
-    p, count, levels = len(correlation), len(levels.size), _steadied(levels, correlation)
-    parts = [slice(None)] if p < _SMALL else np.arange(count)[:, None]
-    found = np.hstack([_fit(levels.cov[at], levels.lag_cov[at]) for at in parts])
+    p, count = len(correlation), len(levels.size)
+    parts = [levels] if p < _SMALL else (levels.take([at]) for at in range(count))
+    found = np.hstack([_fit(*_steadied(part, correlation)) for part in parts])
     fits = _Fits(levels.size, levels.pairs, *found)
     weighed, best = _weigh(_unbiased(fits, p), fits, p, _one_further(count))
     # Sharing Lambda's bias leaves the ratio of their determinants, the ESS, unbiased.
     bias = wishart_bias(draws - 1, p) + _correlation_bias(fits, p, draws)
     log_det = float(weighed + bias + 2 * np.linalg.slogdet(whitener)[1] / p)
+    fit = _Fits(*(x[best] for x in fits))
     return Estimate(
         log_det,
-        partial(_matrix, levels, fits, int(best), whitener, log_det, bias),
-        int(levels.size[best]),
+        partial(_matrix, levels.take([int(best)]), fit, correlation, whitener, log_det, bias),
+        int(fit.size),
         # C0 gives an entry a variance of 1 / a, and C1 twice that. The loss of 1.5 p is fitted.
-        entry_variance=3 / (fits.pairs[best] - 1.5 * p),
+        entry_variance=3 / (fit.pairs - 1.5 * p),
     )
 
 
@@ -108,10 +109,10 @@ def times_of_sums(
     return series_times(levels_of_sums(sums, own_products, size, lengths, fewest), draws)
 
 
-def _steadied(levels: Levels, correlation: NDArray) -> Levels:
+def _steadied(levels: Levels, correlation: NDArray) -> tuple[NDArray, NDArray]:
     """(2) Losing one pair's worth of correlation keeps Sigma finite on stuck chains."""
     cov = (levels.cov + _RIDGE * correlation) * (1 + _ROUNDING * np.eye(len(correlation)))
-    return levels._replace(cov=cov, lag_cov=levels.lag_cov * (1 - 1 / levels.pairs)[:, None, None])
+    return cov, levels.lag_cov * (1 - 1 / levels.pairs)[:, None, None]
 
 
 def _fit(covs: NDArray, lag_covs: NDArray) -> NDArray:
@@ -199,13 +200,16 @@ def _correlation_bias(fits: _Fits, p: int, draws: int) -> NDArray:
 
 
 def _matrix(
-    levels: Levels, fits: _Fits, at: int, whitener: NDArray, log_det: float, bias: NDArray
+    level: Levels,
+    fit: _Fits,
+    correlation: NDArray,
+    whitener: NDArray,
+    log_det: float,
+    bias: NDArray,
 ) -> Matrix:
     """(12) The whitened matrix with the shape of one size's fit, and this biased `log_det`."""
-    cov, lag_cov, tilt = (
-        whitener.T @ x @ whitener for x in (levels.cov[at], levels.lag_cov[at], levels.tilt(at))
-    )
-    fit = _Fits(*(x[at] for x in fits))
+    (cov,), (lag_cov,) = _steadied(level, correlation)
+    cov, lag_cov, tilt = (whitener.T @ x @ whitener for x in (cov, lag_cov, level.tilt(0)))
     p, transition = len(cov), np.linalg.solve(cov, lag_cov.T).T
     all_lags = np.linalg.inv(np.eye(p) - transition)
     gain = all_lags - _smoothing(fit) * (all_lags - np.eye(p))

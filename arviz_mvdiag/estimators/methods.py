@@ -195,7 +195,7 @@ def _sums(basis: Basis, source: Source, size: int) -> NDArray:
         lambda block, start: BatchSums.of(series_of(block, plan.ensemble), start, size),
         lambda groups: stack_chains((group.total() for group in groups), lengths, size),
     )
-    return computed(source[0], [sums])[0]
+    return next(computed(source[0], [sums]))
 
 
 def _whitened_chains(basis: Basis, source: Source) -> list[NDArray]:

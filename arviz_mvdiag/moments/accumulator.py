@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from arviz_mvdiag.draws.blocks import ChainStack
+from arviz_mvdiag.draws.thinned import Thinned
 from arviz_mvdiag.moments.batch_sums import BatchSums
 from arviz_mvdiag.moments.extremes import Extremes
 from arviz_mvdiag.moments.frames import Jointly
@@ -164,14 +165,19 @@ class Moments:
     series_gram: NDArray
     extremes: NDArray  # (2, column)
     sums: NDArray  # (series, batch, column)
-    sample: NDArray  # (chain, draw, column)
+    sample: NDArray | Thinned  # (chain, draw, column)
     head: NDArray  # (draw, column), of the first of the longest chains
     lags: LagProducts | None
 
     @classmethod
     @np.errstate(invalid="ignore", over="ignore")  # non-finite sums are reported by name later
-    def of(cls, groups: Iterable[Accumulator], lengths: NDArray) -> "Moments":
-        """Join groups of chains, holding the matrices of one at a time."""
+    def of(
+        cls, groups: Iterable[Accumulator], lengths: NDArray, sample: Thinned | None = None
+    ) -> "Moments":
+        """Join groups of chains, holding the matrices of one at a time.
+
+        A `sample` that is given takes the place of theirs.
+        """
         gram: Any = 0.0
         lags: LagProducts | None = None
         extremes: list[Extremes] = []
@@ -186,7 +192,8 @@ class Moments:
             ahead -= len(group.sample[0])
             extremes.append(group.extremes)
             sums.add(group.sums.total())
-            samples.add(np.hstack(group.sample) if group.sample[1:] else group.sample[0])
+            if sample is None:
+                samples.add(np.hstack(group.sample) if group.sample[1:] else group.sample[0])
             if group.lags:
                 lags = group.lags.closed() if lags is None else lags + group.lags.closed()
             del group  # before the next group's matrices exist
@@ -197,7 +204,7 @@ class Moments:
             gram if series_gram is None else series_gram,
             reduce(add, extremes).values,
             sums.rows,
-            samples.rows,
+            samples.rows if sample is None else sample,
             head,
             lags,
         )
@@ -217,9 +224,14 @@ class Moments:
         """The number of each chain's draws in the sample."""
         return -(-self.lengths // self.plan.stride)
 
+    @property
+    def sampled(self) -> NDArray:
+        """A (chain, draw) mask of the sample that is False on padding."""
+        return np.arange(self.sample.shape[1]) < self.sample_lengths[:, None]
+
     def some_draws(self, count: int) -> NDArray:
         """At least `count` (draw, column) rows from all over the sample, if it has so many."""
-        drawn = np.flatnonzero(self.sample[..., -1])
+        drawn = np.flatnonzero(self.sampled)
         return self.sample[np.divmod(drawn[:: max(1, len(drawn) // count)], self.sample.shape[1])]
 
     @cached_property

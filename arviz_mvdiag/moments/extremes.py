@@ -42,4 +42,4 @@ class Extremes:
 def extremes(trace: Trace, scaling: Scaling) -> NDArray:
     """Those of a whole trace, by a pass that gathers nothing else."""
     found = partial(scan, trace, scaling, Extremes.of, lambda groups: reduce(add, groups).values)
-    return computed(trace, [found])[0]
+    return next(computed(trace, [found]))

@@ -1,6 +1,6 @@
 """The covariances of batch means at lags 0 and 1, from the products of their sums."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -18,6 +18,11 @@ class Levels(NamedTuple):
     cov: NDArray
     lag_cov: NDArray
     ends: tuple[NDArray, ...]  # each chain's first and last sums, or rows with the same products
+
+    def take(self, chosen: Sequence[int]) -> "Levels":
+        """A copy of some of them."""
+        arrays = (field.take(chosen, axis=0) for field in self[:-1])
+        return Levels._make([*arrays, tuple(self.ends[at] for at in chosen)])
 
     def tilt(self, at: int) -> NDArray:
         """T: the later members of the pairs have covariance C0 + T, and the earlier C0 - T."""

@@ -4,7 +4,7 @@ Batch sums keep every linear relation between the columns and, while they outnum
 dimensions, add none. So a few hundred of them stand in for the draws.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial, reduce
 from operator import add
@@ -52,7 +52,7 @@ class Sketch(NamedTuple):
     lively: NDArray
 
     @classmethod
-    def joined(cls, parts: Sequence["Sketch"]) -> "Sketch":
+    def joined(cls, parts: Iterable["Sketch"]) -> "Sketch":
         """Side by side."""
         return cls(*map(np.hstack, zip(*parts, strict=True)))
 

@@ -137,7 +137,7 @@ class Monitor:
         whole = replace(run.kept, lengths=np.full_like(run.kept.lengths, run.length))
         moments = Moments.of([run.sums], readable(whole, self._estimator).lengths)
         group = ColumnGroup(Scaling.of(run.kept), moments, self._estimator, whole.width)
-        analysis = Analysis.of(whole, group, examiner(self._asked))
+        analysis = Analysis.of(whole, group, examiner(self._asked), every_column=True)
         return Decision(whole, analysis, self._asked, stats)
 
     def _too_early(self, run: _Run, stats: SamplerSums, error: ValueError) -> Verdict:
