@@ -47,7 +47,7 @@ def test_hidden_correlation_must_pass_a_tenth_by_three_standard_errors(mean, ref
     ("ess", "needed", "growth"), [(1110, 3000, 3), (1100, 3000, 0), (9e3, 999, 0)]
 )
 def test_faint_dimensions_must_flatter_by_a_tenth(ess, needed, growth):
-    found = growths(slowness.faint_dimensions(ess, 1000, np.array([5]), needed))
+    found = growths(slowness.flattery(ess, 1000, np.array([5]), needed))
     assert found.get((5,), 0) == growth
 
 

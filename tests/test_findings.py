@@ -83,6 +83,7 @@ RUNS = {
     "short_chains": (lambda r: ar1(r, [0.2] * 3, 1000, 8), {}, True),
     "overstated_ess": (lambda r: two_speeds(400, 0, 0.98, 0.02).sample(r, 4, 3000), {}, True),
     "faint_dimensions": (faint, {}, True),
+    "short_batches": (lambda r: ar1(r, [0.5] * 400, 4, 1000), {"method": "bm"}, True),
     "unreachable_target": (lambda r: sound(r, 2500, 3), {"rtol": 0.1}, False),
     "target": (lambda r: sound(r, 2500, 3), {"atol": 0.01}, True),
     "column_eps": (lambda r: ar1(r, [0.85] + [0] * 9, *SHAPE), {"each": True}, True),

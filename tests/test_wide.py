@@ -12,6 +12,7 @@ from scipy import stats
 from scipy.special import expit
 
 import arviz_mvdiag as mv
+from arviz_mvdiag.engine import analysis
 from tests.faulty_chains import FAULTS, with_slow_direction
 from tests.known_chains import ar1, rotated_ar1
 from tests.test_monitor import assert_same
@@ -74,6 +75,8 @@ DETERMINISTICS = {
     "totals": lambda rng, x, item, b: [x.sum(axis=2), item.mean(axis=2) - b[..., 0]],
     "slices": lambda rng, x, item, b: [x[..., 5:50], x[..., -1], x[..., ::-1] - 1],
     "centred": lambda rng, x, item, b: [x - x.mean(axis=2, keepdims=True)],
+    "centred, with the mean": lambda rng, x, item, b: [x - x.mean(axis=2)[..., None], x.mean(2)],
+    "means of runs": lambda rng, x, item, b: [x.reshape(4, 150, -1, 12).mean(axis=3)],
     "joined": lambda rng, x, item, b: [np.dstack([x, item])],
     "dense": lambda rng, x, item, b: [item @ rng.standard_normal((150, 1200))],
     "predictor": lambda rng, x, item, b: [
@@ -92,9 +95,9 @@ def test_other_deterministics_are_set_aside_past_the_draws(rng, effects, name, d
     assert mv.ess(more | free) == pytest.approx(mv.ess(free), rel=1e-9)
 
 
-def test_so_are_the_totals_along_an_axis_and_on_dask(effects):
-    grid = effects["x"].reshape(4, 150, 30, 30)
-    data = {"x": grid, "rows": grid.sum(axis=3), "columns": grid.mean(axis=2)}
+def test_so_are_the_totals_along_axes_and_on_dask(effects):
+    grid = effects["x"].reshape(4, 150, 15, 6, 10)
+    data = {"x": grid, "rows": grid.sum(axis=3), "columns": grid.mean(axis=(2, 4))}
     verdict = mv.stopping_rule({key: da.from_array(x, 75) for key, x in data.items()})
     assert (verdict.p, verdict.ess) == (900, pytest.approx(mv.ess(grid)))
 
@@ -103,6 +106,49 @@ def test_so_are_copies_within_one_array(rng, effects):
     x = effects["x"]
     verdict = mv.stopping_rule(np.dstack([x, 2 * x[..., rng.integers(900, size=1000)]]))
     assert (verdict.p, verdict.ess) == (900, pytest.approx(mv.ess(x)))
+
+
+@pytest.mark.parametrize(
+    "linear",
+    [
+        lambda level, rng: level[..., rng.integers(1500, size=2000)],
+        lambda level, rng: level[..., -500:],
+        lambda level, rng: level.mean(axis=2),
+    ],
+)
+def test_so_are_functions_of_a_running_total(rng, more_states_than_draws, linear):
+    free = more_states_than_draws
+    level = free["b"][..., :1] + free["x"].cumsum(axis=2)
+    found = mv.ess(free | {"level": level, "y": linear(level, rng)})
+    assert found == pytest.approx(mv.ess(free), rel=1e-9)
+
+
+def test_so_are_the_steps_and_the_yearly_means_of_a_walk(more_states_than_draws):
+    level = more_states_than_draws["x"].cumsum(axis=2)
+    more = {"steps": np.diff(level), "yearly": level.reshape(4, 300, -1, 12).mean(axis=3)}
+    assert mv.ess(more | {"level": level}) == pytest.approx(mv.ess(level), rel=1e-9)
+
+
+def test_so_is_a_predictor_with_many_coefficients(rng, more_states_than_draws):
+    x, b = more_states_than_draws["x"], rng.standard_normal((4, 300, 200))
+    free = {"x": x, "b": b, "item": rng.standard_normal((4, 300, 60))}
+    y = x[..., rng.integers(1500, size=2000)] + b @ rng.standard_normal((200, 2000))
+    assert mv.ess(free | {"y": y}) == pytest.approx(mv.ess(free), rel=1e-9)
+
+
+@pytest.mark.parametrize("name", ["a", "z"])
+def test_of_two_variables_that_are_alike_the_slower_is_kept(rng, name):
+    free = {"level": ar1(rng, [0.6] * 600, 4, 300), "b": rng.standard_normal((4, 300, 100))}
+    fit = free["level"] + free["b"] @ rng.normal(0, 0.1, (100, 600))
+    assert mv.ess(free | {name: fit}) == pytest.approx(mv.ess(free), rel=1e-9)
+
+
+def test_a_narrow_pair_is_checked_in_a_variable_that_is_set_aside(rng):
+    x = 0.3 * rng.standard_normal((4, 300, 1500)) + rng.standard_normal((4, 300, 75)).repeat(20, 2)
+    x[..., 1200] = 0.003 * (rng.standard_normal((4, 300)) + np.c_[[0, 0, 3, 3]]) - x[..., 700]
+    verdict = mv.stopping_rule({"x": x, "first": x[..., 0], "steps": np.diff(x)}, eps=0.2)
+    assert "x[700]" in verdict.set_aside
+    assert {"x[700]", "x[1200]"} <= {name for each in verdict.findings for name in each.columns}
 
 
 def test_a_predictor_with_noise_of_its_own_is_kept(rng, effects):
@@ -278,6 +324,19 @@ def test_a_bad_value_is_located(states):
     x[1, 5, 1400] = np.inf
     with pytest.raises(mv.DrawsError, match=r"x\[1400\] is infinite in chain 1, draw 5"):
         mv.ess(x)
+
+
+@pytest.mark.parametrize("fault", [0, 1])
+def test_a_sample_that_is_read_again_gives_the_same_verdict(rng, monkeypatch, fault):
+    x = ar1(rng, PHI[:40], 200, 70)
+    x[:, :, 3] += fault * rng.standard_normal((200, 1))
+    x[::3, 50:] = np.nan
+    data = {"x": x.reshape(200, 70, 8, 5), "y": x[..., 0] ** 2}
+    options = {"eps": 0.1, "sample_dims": ("chain", "draw")}
+    kept = mv.stopping_rule(data, **options)
+    monkeypatch.setattr(analysis, "_SAMPLE_BYTES", 0)
+    assert kept.stop == (not fault)
+    assert_same(mv.stopping_rule(data, **options), kept)
 
 
 def test_a_block_is_freed_as_soon_as_it_is_judged(rng):

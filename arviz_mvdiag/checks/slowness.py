@@ -58,8 +58,16 @@ def hidden_correlation(unseen: NDArray) -> Iterator[Fault]:
             yield Fault("overstated_ess", DOUBLE, (at,), unseen[at])
 
 
-def faint_dimensions(ess: float, main_ess: float, main: NDArray, needed: int) -> Iterator[Fault]:
-    """Faint dimensions mix fast, so the `main` columns must have the ESS `needed` on their own."""
+def flattery(ess: float, main_ess: float, main: NDArray | None, needed: int) -> Iterator[Fault]:
+    """Faint dimensions mix fast, and a classical method's batches may be too short.
+
+    So the `main` columns, or all if None, must have the ESS `needed` by the default estimator.
+    """
     if main_ess < min(needed, ess * np.exp(-_OVERSTATED)):
-        for at in main.tolist():
-            yield Fault("faint_dimensions", needed / main_ess, (at,), facts={"ess": main_ess})
+        growth, facts = needed / main_ess, {"ess": main_ess}
+        if main is None:
+            yield Fault("short_batches", growth, facts=facts)
+        else:
+            yield from (
+                Fault("faint_dimensions", growth, (at,), facts=facts) for at in main.tolist()
+            )

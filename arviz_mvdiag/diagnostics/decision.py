@@ -179,7 +179,8 @@ class Decision:
         yield from slowness.hidden_correlation(mixing.unseen)
         main = main_dimensions([block for part in examined for block in part.blocks], trace.owners)
         columns = np.concatenate([block.columns for block in main])
-        yield from slowness.faint_dimensions(self._ess, self._ess_of(main), columns, self._needed)
+        faint = columns if len(columns) < self.analysis.p else None
+        yield from slowness.flattery(self._ess, self._ess_of(main), faint, self._needed)
         if len(self.analysis.blocks) > 1:
             yield from self._across_blocks(columns, bulk < slowness.DIRECTION_SHARE * floor)
 
@@ -190,7 +191,7 @@ class Decision:
         faulty[[at for part in examined for fault in part.faults for at in fault.columns]] = True
         steps, size = [part.steps for part in examined if part.steps], examined[0].batch_size
         floor = self.asked.min_column_ess
-        return faults_across_blocks(self.analysis.trace, errors, size, ~faulty, main, steps, floor)
+        return faults_across_blocks(self.analysis, errors, size, ~faulty, main, steps, floor)
 
     def _frozen_elements(self) -> Iterator[Fault]:
         trace = self.analysis.trace

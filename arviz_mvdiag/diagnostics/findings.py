@@ -54,8 +54,8 @@ _MESSAGES: dict[str, Callable[..., str]] = {
         "Drop the repeat, and give each run its own seed."
     ),
     "stuck_chain": lambda names, chains, **_: (
-        f"A chain is stuck: {names} never moved in {chains}, unlike in the others. Check the "
-        "starting values and the step method."
+        f"A chain is stuck: {names} never moved in {chains}. Check the starting values and the "
+        "step method."
     ),
     "divergences": lambda count, share, limit, bfmi, **_: (
         f"There are {counted(count, 'divergence')}, in {100 * share:.2g}% of the draws, "
@@ -121,6 +121,10 @@ _MESSAGES: dict[str, Callable[..., str]] = {
         "The ESS is flattered by faint dimensions, such as nonlinear Deterministics add. The main "
         f"ones, spanned by {names}, have an ESS of {int(ess):,}. Draw more, or choose the "
         "quantities of interest with var_names."
+    ),
+    "short_batches": lambda ess, **_: (
+        f"This method overstates the ESS, which the default one puts at {int(ess):,}. Draw more, "
+        "or leave out method and batch_size."
     ),
     "unreachable_target": lambda names, why, **_: f"The target for {names} cannot be met: {why}.",
     "target": lambda names, worst, statistic, error, target, **_: (

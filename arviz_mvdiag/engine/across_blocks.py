@@ -13,7 +13,7 @@ from arviz_mvdiag.checks.persistence import parted_chains
 from arviz_mvdiag.checks.sample import Sample
 from arviz_mvdiag.checks.slowness import DIRECTION_SHARE
 from arviz_mvdiag.checks.views import View, factor_views
-from arviz_mvdiag.draws.trace import Trace
+from arviz_mvdiag.engine.analysis import Analysis
 from arviz_mvdiag.engine.combinations import Suspects, faults_of, placed
 from arviz_mvdiag.engine.group import ColumnErrors
 from arviz_mvdiag.engine.narrow import Steps, narrow_views, totals
@@ -27,7 +27,7 @@ _SLOW_BATCHES = 3
 
 
 def faults_across_blocks(
-    trace: Trace,
+    analysis: Analysis,
     errors: ColumnErrors,
     size: int,
     sound: NDArray,
@@ -39,6 +39,7 @@ def faults_across_blocks(
 
     Narrow directions are sought among the `main` columns, with the groups' `steps` if any.
     """
+    trace = analysis.trace
     lengths, batches = trace.series_lengths, errors.batches
     chains = np.flatnonzero(counts := lengths // size)
     whole = Sample(batches if counts.all() else batches[chains], counts[chains])
@@ -46,7 +47,7 @@ def faults_across_blocks(
     batch_steps = halves.even_steps()
     batch_steps *= sound
     damped, freed = factor_views(batch_steps, flattened(whole.values[:]), halves.is_even().ravel())
-    views = [damped, *narrow_views(trace, main, steps, batch_steps)]
+    views = [damped, *narrow_views(trace, main, analysis.kept, steps, batch_steps)]
 
     if is_worth_testing(whole, batches.shape[2]):
         means, long = stretch_means(whole) * sound, chains[whole.long_chains]

@@ -21,8 +21,7 @@ from arviz_mvdiag.engine.guards import (
     readable,
     too_many_dimensions,
 )
-from arviz_mvdiag.engine.partition import EXACT_DIMENSIONS, in_blocks, partition, whitened_widths
-from arviz_mvdiag.engine.redundancy import MAX_DIMENSIONS
+from arviz_mvdiag.engine.partition import in_blocks, partition, whitened_widths
 from arviz_mvdiag.estimators.estimate import Estimate
 from arviz_mvdiag.estimators.methods import Estimator
 from arviz_mvdiag.moments.accumulator import SAMPLE_SIZE, Accumulator, Moments, Plan
@@ -199,10 +198,8 @@ def analyse(
     exact |= not estimator.is_default
     trace = readable(trace, estimator, trace.width if exact else 1)
     scaling = Scaling.of(trace)
-    # No estimator makes do with under two draws a dimension, so the search for them ends there.
-    limit = min(MAX_DIMENSIONS, trace.size // 2) if exact else EXACT_DIMENSIONS
     with naming_bad_values(trace):
-        parts = partition(trace, scaling, limit)
+        parts = partition(trace, scaling, exact)
     if exact and len(parts.joint) > 1:
         raise too_many_dimensions(trace, parts.dimensions, sum(map(len, parts.joint)))
     read = partial(read_groups, trace, scaling, sample_size=sample_size)

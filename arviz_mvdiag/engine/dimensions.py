@@ -21,7 +21,7 @@ class Dimensions(NamedTuple):
 def judged_dimensions(
     group: ColumnGroup, basis: Basis, estimate: Estimate, heavy: NDArray, graded_ess: NDArray
 ) -> tuple[Dimensions, Dimensions]:
-    """A block's dimensions with, and then without, the faint ones.
+    """A block's dimensions, and then its main ones, by the default estimator.
 
     Those that only `heavy` columns span have no Sigma. Each counts for the geometric mean of what
     those columns' grades are worth.
@@ -36,7 +36,10 @@ def judged_dimensions(
     log_det = basis.p * estimate.log_det + (len(wild) and len(wild) * times.mean())
     whole = Dimensions(group.columns[np.r_[basis.kept, wild]], log_det)
     if (main := basis.main) is basis:
-        return whole, whole
+        if group.estimator.is_default:
+            return whole, whole
+        excess = basis.p * (Estimator()(basis, None).log_det - estimate.log_det)
+        return whole, whole._replace(log_det=log_det + excess)
     return whole, Dimensions(group.columns[main.kept], main.p * Estimator()(main, None).log_det)
 
 

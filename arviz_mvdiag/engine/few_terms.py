@@ -4,9 +4,11 @@ They are such as ``ability[person] - difficulty[item] + X @ beta``, a slice, or 
 show that however many dimensions there are in all.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
+from math import prod
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,41 +16,65 @@ from scipy.sparse import csc_array
 
 from arviz_mvdiag.draws.scaling import Scaling
 from arviz_mvdiag.draws.trace import Trace
-from arviz_mvdiag.engine.elementwise import shared_columns
-from arviz_mvdiag.moments.pursuit import MOST_PICKS, Pursuit
+from arviz_mvdiag.engine.elementwise import Derived, shared_columns
+from arviz_mvdiag.moments.extremes import extremes
+from arviz_mvdiag.moments.pursuit import Pursuit
+from arviz_mvdiag.moments.rounding import varies
 from arviz_mvdiag.moments.sketch import SPARE_ROWS, Sketch, sketch
 
 # The sketch's rows, beyond the shared columns. With them a fifth of a sum stands out from chance.
 # With fewer than half as many, chance could explain too much.
 _ROWS = 256
-# Terms are sought among so many columns, since each is compared with every column of a suspect.
-MOST_SOURCES = 2**16
-# The suspects are known by so many columns from all over, and by the ends of so many variables.
-_PILOTS, _MOST_VARIABLES = 32, 64
+# So many columns of narrow variables may be in every sum, besides its few terms.
+_MOST_SHARED = 512
+# The values in the sketch of the sources: 65,536 columns if none are shared.
+_SOURCE_VALUES = 2**24
+# The suspects are known by so many columns from all over, and by the ends of the variables: of all,
+# or of as many as make so many pairs with a source.
+_PILOTS, _PILOT_PAIRS = 32, 2**24
+# The suspects that are tried as a whole. Each costs a pass over the sources.
+_MOST_WHOLE = 16
+# Past so many pairs with a source, which take seconds, some of a suspect's columns stand for all.
+# Those are 2,048 at least, so that p can be short by only about a thousandth.
+_WHOLE_PAIRS = 2**27
 # The columns that are read, or compared with each other, at once.
 _AT_ONCE = 1024
+# A sum of up to so many columns is found term by term, and needs no total.
+_FEW = 4
+# The axes that a variable's totals may keep.
+_MOST_AXES = 2
 
 
 @dataclass(frozen=True, eq=False)
 class FewTerms:
-    """A search among some columns, in an `order` that puts the likelier sources first."""
+    """A search among some columns, in an `order` that puts the likelier sources first.
+
+    Variables that are `derived` from those are sources too, as a walk is for its slices.
+    """
 
     trace: Trace
     scaling: Scaling
     order: NDArray
     room: int  # the dimensions in which the draws can show a relation
+    derived: Sequence[Derived] = ()
 
     @cached_property
     def _shared(self) -> NDArray:
-        return shared_columns(self.trace, self.order)[: max(self.room + SPARE_ROWS - _ROWS, 0)]
+        most = int(np.clip(self.room + SPARE_ROWS - _ROWS, 0, _MOST_SHARED))
+        return shared_columns(self.trace, self.order, most)
 
     def _sketch(self, columns: NDArray, stride: int = 1) -> Sketch:
         dimensions = len(self._shared) + _ROWS - SPARE_ROWS
         return sketch(self.trace.thinned(stride), self.scaling, columns, dimensions)
 
     @cached_property
+    def _source_columns(self) -> NDArray:
+        columns = np.concatenate([self.order, *(variable.varying for variable in self.derived)])
+        return columns[: _SOURCE_VALUES // (len(self._shared) + _ROWS)]
+
+    @cached_property
     def _sources(self) -> Sketch:
-        return self._sketch(self.order[:MOST_SOURCES])
+        return self._sketch(self._source_columns)
 
     @cached_property
     def _suspicion(self) -> NDArray:
@@ -59,9 +85,10 @@ class FewTerms:
         starts = np.flatnonzero(np.diff(owners[self.order], prepend=-1))
         ends = np.c_[starts, np.r_[starts[1:], len(self.order)] - 1]
         spread = np.linspace(0, len(self.order) - 1, _PILOTS).astype(int)
-        chosen = self.order[np.union1d(spread, ends[:: -(-len(ends) // _MOST_VARIABLES)])]
+        ends = ends[:: -(-len(ends) * len(self._source_columns) // _PILOT_PAIRS)]
+        chosen = self.order[np.union1d(spread, ends)]
         stride = max(1, self.trace.size // (len(self._shared) + _ROWS))
-        seen = self._sketch(np.union1d(self.order[:MOST_SOURCES], chosen), stride)
+        seen = self._sketch(np.union1d(self._source_columns, chosen), stride)
         pilots, sources = seen.among(chosen), with_totals(self.trace, seen)
         narrow, explained = np.isin(pilots.columns, self._shared), np.zeros(count)
         for turn, shared in (narrow, self._shared[:0]), (~narrow, self._shared):
@@ -75,19 +102,28 @@ class FewTerms:
 
     def whole_variables(self) -> Iterator[tuple[NDArray, NDArray]]:
         """The columns of each variable that follows from those that remain, and those that vary."""
-        owners, remaining = self.trace.owners, self.order
+        owners, remaining, derived = self.trace.owners, self.order, self.derived
         suspects = remaining[self._suspicion[owners[remaining]] > 1 / 2]
-        for at in dict.fromkeys(owners[suspects[::-1]]):
+        for at in list(dict.fromkeys(owners[suspects[::-1]]))[:_MOST_WHOLE]:
             own, others = remaining[owners[remaining] == at], remaining[owners[remaining] != at]
-            if len((sources := self._sources.among(others)).columns):
-                pursuit, moving = self._pursuit(with_totals(self.trace, sources), sources), []
-                for part in self._parts(own):
-                    if not pursuit.explains(part).all():
-                        break
-                    moving.append(part.columns)
-                else:
-                    remaining = others
-                    yield own, np.concatenate(moving)
+            apart = [variable for variable in derived if at not in variable.rests]
+            sources = self._sources.among(np.concatenate([others, *(v.varying for v in apart)]))
+            if not len(sources.columns):
+                continue
+            pursuit = self._pursuit(with_totals(self.trace, sources), sources)
+            count = min(len(own), _WHOLE_PAIRS // len(sources.columns))
+            tried = own[np.linspace(0, len(own) - 1, count).round().astype(int)]
+            if all(pursuit.explains(part).all() for part in self._parts(tried)):
+                remaining, derived, scaling = others, apart, self.scaling.take(own)
+                yield own, own[varies(extremes(self.trace.take(own), scaling), scaling)]
+
+    def resting_on_suspects(self, needed: NDArray) -> NDArray:
+        """Whether each variable is derived from a narrow suspect that is still `needed`."""
+        owners, resting = self.trace.owners, np.zeros(len(self.trace.variables), bool)
+        narrow = owners[self._shared[needed[self._shared]]]
+        suspects = set(narrow[self._suspicion[narrow] > 1 / 2].tolist())
+        resting[[owners[v.columns[0]] for v in self.derived if v.rests & suspects]] = True
+        return resting
 
     def single_columns(self) -> NDArray:
         """The varying columns that follow from earlier ones, which do not."""
@@ -121,31 +157,47 @@ class FewTerms:
 
 
 def with_totals(trace: Trace, sources: Sketch) -> Sketch:
-    """`sources`, and the totals of each variable's: of all, and at each place along each axis.
+    """`sources`, and the totals of each variable's groups of them.
 
     A total leaves out its last column, which it explains if their sum is fixed. It goes by the
     number of the last that it holds.
     """
-    owners, sets = trace.owners[sources.columns], []
-    for owner in np.flatnonzero(np.bincount(owners) > MOST_PICKS).tolist():
+    owners, members, sizes = trace.owners[sources.columns], [], []
+    for owner in np.flatnonzero(np.bincount(owners) > _FEW).tolist():
         variable, own = trace.variables[owner], np.flatnonzero(owners == owner)
         positions = variable.positions[sources.columns[own] - trace.offsets[owner]]
-        sets.append(own[:-1])
-        for places in np.unravel_index(positions, variable.shape):
-            grouped, sizes = own[places.argsort(kind="stable")], np.bincount(places)
-            large = (sizes > MOST_PICKS) & (sizes < len(own))
-            ends = sizes.cumsum()[large]
-            sets += [grouped[end - n : end - 1] for end, n in zip(ends, sizes[large], strict=True)]
-    if not sets:
+        for groups in _groupings(positions, variable.shape, set(trace.widths)):
+            counts, grouped = np.bincount(groups), groups.argsort(kind="stable")
+            held = (counts > _FEW)[groups[grouped]] & (np.diff(groups[grouped], append=-1) == 0)
+            members.append(own[grouped[held]])
+            sizes.append(counts[counts > _FEW] - 1)
+    if not members:
         return sources
-    weights = [sources.sd[members] / sources.sd[members].max() for members in sets]
-    entries = np.concatenate(weights), np.concatenate(sets), np.cumsum([0, *map(len, sets)])
-    matrix = csc_array(entries, shape=(len(owners), len(sets)))
+    terms, ends = np.concatenate(members), np.concatenate([[0], *sizes]).cumsum()
+    largest = np.maximum.reduceat(sources.sd[terms], ends[:-1]).repeat(np.diff(ends))
+    matrix = csc_array((sources.sd[terms] / largest, terms, ends), (len(owners), len(ends) - 1))
     # A few rows at a time, since the sums need double precision.
     rows = np.vstack([part @ matrix for part in np.array_split(sources.rows, 8)])
     lengths = np.linalg.norm(rows, axis=0).clip(min=1e-100)
-    # Columns may share their rounding, as when a rounded mean was taken from each.
-    rounding = (np.sqrt(sources.rounding) @ matrix / lengths) ** 2
-    totals = sources.take(np.array([members[-1] for members in sets]))
-    totals = totals._replace(rows=(rows / lengths).astype(np.float32, "F"), rounding=rounding)
+    totals = sources.take(terms[ends[1:] - 1])._replace(
+        rows=(rows / lengths).astype(np.float32, "F"),
+        # Columns may share their rounding, as when a rounded mean was taken from each.
+        rounding=(np.sqrt(sources.rounding) @ matrix / lengths) ** 2,
+        lively=sources.lively @ matrix > 0,
+    )
     return Sketch.joined([sources, totals])
+
+
+def _groupings(positions: NDArray, shape: tuple[int, ...], widths: set[int]) -> Iterator[NDArray]:
+    """The group of each position, in each way that a variable's columns may have been added up.
+
+    That is over some of its axes or, to make one of these `widths`, in equal runs or by season.
+    """
+    places, size = np.unravel_index(positions, shape), prod(shape)
+    yield np.zeros_like(positions)
+    for count in range(1, min(len(shape), _MOST_AXES + 1)):
+        for axes in combinations(range(len(shape)), count):
+            yield np.ravel_multi_index([places[at] for at in axes], [shape[at] for at in axes])
+    for width in sorted(widths):
+        if len(shape) == 1 and 1 < width < size / _FEW and size % width == 0:
+            yield from (positions // (size // width), positions % width)

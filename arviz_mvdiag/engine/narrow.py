@@ -49,20 +49,25 @@ class Steps(NamedTuple):
 
 
 def narrow_views(
-    trace: Trace, columns: NDArray, steps: Sequence[Steps], batch_steps: NDArray
+    trace: Trace, columns: NDArray, kept: NDArray, steps: Sequence[Steps], batch_steps: NDArray
 ) -> Iterator[View]:
     """Of every narrow direction among those `columns` that have `steps`.
 
     If any have none, also of the likeliest: in two columns, or in one element of several variables.
+    A variable with no column `kept` may be the free one, so its own pairs are tried too.
     """
-    columns = np.intersect1d(columns, np.flatnonzero(batch_steps.any(axis=0)))
+    stepping = np.flatnonzero(batch_steps.any(axis=0))
+    columns = np.intersect1d(columns, stepping)
     parts = [part.among(columns) for part in steps]
     whitened = np.concatenate([columns[:0], *(part.columns for part in parts)])
     if len(whitened):
         values = [part.values for part in parts]
         yield whitening(np.hstack(values, dtype=float), whitened, trace.width)
     if len(columns) > max(len(whitened), 1):
-        sets = [close_pairs(batch_steps, columns), *_same_elements(trace)]
+        counts = np.bincount(owners := trace.owners[stepping], minlength=len(trace.variables))
+        aside = np.setdiff1d(np.flatnonzero(counts > BLOCK_COLUMNS), trace.owners[kept])
+        searched = [columns, *(stepping[owners == at] for at in aside)]
+        sets = [*(close_pairs(batch_steps, each) for each in searched), *_same_elements(trace)]
         yield from filter(None, [narrow_sums(batch_steps, sets)])
 
 

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from arviz_mvdiag.draws.scaling import Scaling
 from arviz_mvdiag.draws.trace import Trace
-from arviz_mvdiag.engine.redundancy import narrowest_first, needed_columns
+from arviz_mvdiag.engine.redundancy import MAX_DIMENSIONS, needed_columns
+from arviz_mvdiag.engine.variable_order import narrowest_first
 
 # Up to this many dimensions the ESS is the exact joint one. Its cost grows as their cube.
 EXACT_DIMENSIONS = 512
@@ -31,15 +32,17 @@ class Partition(NamedTuple):
     dimensions: int
 
 
-def partition(trace: Trace, scaling: Scaling, limit: int) -> Partition:
-    """One group if the columns are few, or have at most `limit` dimensions; otherwise blocks."""
+def partition(trace: Trace, scaling: Scaling, exact: bool) -> Partition:
+    """One group if the dimensions are few, or as many as an `exact` analysis takes; else blocks."""
     if trace.width <= EXACT_DIMENSIONS:
         every = np.arange(trace.width)
         return Partition([every], every[:0], every[:0], 0)
-    needed, varying, dimensions, complete = needed_columns(trace, scaling, limit)
+    # No estimator makes do with under two draws a dimension, so the search for them ends there.
+    limit = min(MAX_DIMENSIONS, trace.size // 2) if exact else EXACT_DIMENSIONS
+    needed, varying, dimensions, complete = needed_columns(trace, scaling, limit, exact)
     order = narrowest_first(trace)
-    candidates, exact = order[needed[order]], complete and dimensions <= limit
-    groups = [np.sort(candidates)] * bool(len(candidates)) if exact else in_blocks(candidates)
+    candidates, is_one = order[needed[order]], complete and dimensions <= limit
+    groups = [np.sort(candidates)] * bool(len(candidates)) if is_one else in_blocks(candidates)
     return Partition(groups, np.flatnonzero(~needed), np.flatnonzero(varying & ~needed), dimensions)
 
 

@@ -1,18 +1,18 @@
 """Find the columns of a wide trace that are linear functions of the others."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from arviz_mvdiag.draws.scaling import PILOT_DRAWS, Scaling
+from arviz_mvdiag.draws.scaling import Scaling
 from arviz_mvdiag.draws.trace import Trace
 from arviz_mvdiag.engine.elementwise import elementwise_functions
 from arviz_mvdiag.engine.few_terms import FewTerms
+from arviz_mvdiag.engine.variable_order import NARROW, free_first, put_first
 from arviz_mvdiag.moments.sketch import SPARE_ROWS, GrowingSpan, doubtful_columns, sketch
 
 # The most dimensions that are ever held in one matrix, which then takes about a minute and 5 GB.
@@ -23,10 +23,6 @@ _SKETCH_VALUES, _FIRST_CHUNK = 2**21, 520
 _CHEAP_SEARCH = 30
 # So many columns past a limit show whether it is passed, and so many new orders are tried.
 _FEW, _RETRIES = 32, 3
-# Variables with a higher squared correlation are copies.
-_COPY = 0.999
-# Variables of fewer columns are searched several at a time.
-_NARROW = 32
 
 
 class Found(NamedTuple):
@@ -57,16 +53,22 @@ class Found(NamedTuple):
         return in_each(self.needed) & in_each(self.varying & ~self.needed)
 
 
-def needed_columns(trace: Trace, scaling: Scaling, limit: int) -> Found:
-    """Columns that span the rest. Past `limit` dimensions, whole variables are kept if possible."""
-    order, room = _free_first(trace), _room(trace)
+def needed_columns(trace: Trace, scaling: Scaling, limit: int, exact: bool) -> Found:
+    """Columns that span the rest.
+
+    Past `limit` dimensions whole variables are kept if possible, but an `exact` analysis gives up.
+    """
+    order = free_first(trace)
     known = Found(np.ones(trace.width, bool), np.zeros(trace.width, bool))
-    if (found := _within(trace, scaling, order, known, limit)).complete:
+    if (found := _within(trace, scaling, order, known, limit)).complete or exact:
         return found
-    known = known._replace(dimensions=found.dimensions)
-    known = known.without(elementwise_functions(trace, scaling, order, room))
-    search = FewTerms(trace, scaling, known.left(order), room)
-    fewer = known.without(search.whole_variables())
+    start = known._replace(dimensions=found.dimensions)
+    known, fewer, search = _whole_variables(trace, scaling, order, start)
+    if (resting := search.resting_on_suspects(fewer.needed)).any():
+        # A walk follows from its steps and its yearly means, but had better be kept itself.
+        other_way = _whole_variables(trace, scaling, put_first(trace, order, resting), start)
+        if other_way[1].needed.sum() < fewer.needed.sum():
+            known, fewer, search = other_way
     found = _any_relation(trace, scaling, order, fewer, limit)
     if found.divided(trace).any() and (fewer.needed != known.needed).any():
         # What looked like a slice of a wider variable may be its source.
@@ -75,9 +77,19 @@ def needed_columns(trace: Trace, scaling: Scaling, limit: int) -> Found:
             return other
     if found.complete:
         return found
-    if len(found.left(order)) < len(search.order):
-        search = FewTerms(trace, scaling, found.left(order), room)
+    if not found.needed.all():
+        search = FewTerms(trace, scaling, found.left(order), _room(trace))
     return found.without([(single := search.single_columns(), single)])
+
+
+def _whole_variables(
+    trace: Trace, scaling: Scaling, order: NDArray, known: Found
+) -> tuple[Found, Found, FewTerms]:
+    """What is left by the elementwise search, then by that for few terms, and the latter search."""
+    derived = elementwise_functions(trace, scaling, order, _room(trace))
+    known = known.without(variable[:2] for variable in derived)
+    search = FewTerms(trace, scaling, known.left(order), _room(trace), derived)
+    return known, known.without(search.whole_variables()), search
 
 
 def _within(trace: Trace, scaling: Scaling, order: NDArray, known: Found, limit: int) -> Found:
@@ -127,7 +139,7 @@ def _whole_variables_kept(
         if not ((divided := found.divided(trace)) & ~sources).any():
             break
         sources |= divided
-        sources_first = order[np.argsort(~sources[trace.owners[order]], kind="stable")]
+        sources_first = put_first(trace, order, sources)
         if (sources_first == order).all():
             break
         found = _search(trace, scaling, sources_first, known, most)
@@ -137,46 +149,6 @@ def _whole_variables_kept(
         ):
             best = found
     return best
-
-
-def narrowest_first(trace: Trace, rank: Callable[[int], Any] = lambda at: 0) -> NDArray:
-    """The columns, by variable, in an order that does not depend on the one given."""
-    columns = np.split(np.arange(trace.width), trace.offsets[1:-1])
-    keys = [(v.width, rank(at), v.name, at) for at, v in enumerate(trace.variables)]
-    return np.concatenate([columns[key[-1]] for key in sorted(keys)])
-
-
-def _free_first(trace: Trace) -> NDArray:
-    """Narrow variables are likelier to be the free ones.
-
-    Of two as wide as each other, such as a walk and its steps, the one with less correlated columns
-    suits blocks better. So do two components, rather than one and their sum.
-    """
-    alike = defaultdict(list)
-    for at, width in enumerate(trace.widths):
-        alike[width].append(at)
-    ranks: dict[int, tuple[float, float]] = {}
-    for width, group in alike.items():
-        if len(group) > 1 and width >= _NARROW:
-            columns = np.flatnonzero(np.isin(trace.owners, group))
-            ranks.update(zip(group, _likeness(trace.take(columns)), strict=True))
-    return narrowest_first(trace, ranks.get)
-
-
-@np.errstate(all="ignore")  # bad values are reported by name later
-def _likeness(trace: Trace) -> Iterator[tuple[float, float]]:
-    """Squared correlations in the first draws of equally wide variables.
-
-    They are those of each one's neighbouring columns, in twentieths, and those with the same
-    element of the others, copies apart.
-    """
-    steps = np.diff(trace.first_chain(PILOT_DRAWS).array("Reading the first draws")[0], axis=0)
-    steps = np.nan_to_num(steps / np.linalg.norm(steps, axis=0))
-    steps = steps.reshape(len(steps), len(trace.variables), -1)
-    along = ((steps[..., 1:] * steps[..., :-1]).sum(axis=0) ** 2).mean(axis=1)
-    some = steps[..., :: steps.shape[2] // _NARROW].T
-    across = ((some @ some.mT) ** 2).mean(axis=0) / (some**2).sum(axis=2).mean(axis=0).clip(1e-9)
-    return zip(along // 0.05, (across * (across < _COPY)).sum(axis=0).round(6), strict=True)
 
 
 def _room(trace: Trace) -> int:
@@ -199,9 +171,9 @@ def _search(trace: Trace, scaling: Scaling, order: NDArray, known: Found, most: 
 
 
 def _chunks(trace: Trace, order: NDArray, size: int) -> Iterator[tuple[int, int]]:
-    """Stretches of `order`. A wide variable shares none, so that earlier ones keep their turn."""
+    """Stretches of `order`. Only narrow variables share one, so earlier ones keep their turn."""
     owners = trace.owners[order]
-    wide = np.where(np.array(trace.widths)[owners] < _NARROW, -1, owners)
+    wide = np.where(np.array(trace.widths)[owners] < NARROW, -1, owners)
     changes = np.flatnonzero(np.diff(wide)) + 1
     edges = {0, min(_FIRST_CHUNK, len(order)), len(order), *changes}
     for start, stop in pairwise(sorted(edges)):

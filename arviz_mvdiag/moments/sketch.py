@@ -149,6 +149,7 @@ class GrowingSpan:
 
     def __init__(self, capacity: int, rows: int) -> None:
         self.capacity, self.rank = capacity, 0
+        self.columns = np.empty(0, int)  # those kept
         self._units = np.zeros((capacity + 1, rows))  # a row for each dimension
         self._weights = np.zeros((capacity + 1, capacity + 1))  # of the kept columns in each
         self._rounding = np.empty(capacity + 1)
@@ -164,6 +165,7 @@ class GrowingSpan:
             # Columns from all over a variable span it better than neighbours do.
             tried = np.flatnonzero(waiting)[:: max(1, -(-waiting.sum() // _AT_ONCE))]
             kept, untried = self._grow(sketches[:, tried], rounding[tried])
+            self.columns = np.r_[self.columns, sketch.columns[tried[kept]]]
             adds[tried[kept]], waiting[np.delete(tried, untried)] = True, False
         return adds | waiting
 
