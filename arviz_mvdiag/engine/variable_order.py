@@ -52,7 +52,7 @@ def _likeness(trace: Trace) -> Iterator[tuple[float, float, float]]:
     """How the first draws of each of some equally wide variables are correlated.
 
     That is with neighbouring columns, in twentieths of the square; with the same element of the
-    others, of which copies count once; and over time, as the mean square step in units of the variance.
+    others, of which copies count once; and over time, as the mean square of standardised steps.
     """
     draws = trace.first_chain(PILOT_DRAWS).array("Reading the first draws")[0]
     draws = draws.reshape(len(draws), len(trace.variables), -1)

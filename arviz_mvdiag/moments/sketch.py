@@ -16,6 +16,7 @@ from scipy.linalg.lapack import sgetrf
 
 from arviz_mvdiag.draws.blocks import computed, scan
 from arviz_mvdiag.draws.scaling import Scaling
+from arviz_mvdiag.draws.threads import one_blas_thread
 from arviz_mvdiag.draws.trace import Trace
 from arviz_mvdiag.moments.batch_sums import BatchSums
 from arviz_mvdiag.moments.extremes import Extremes
@@ -132,7 +133,8 @@ def doubtful_columns(sketch: Sketch) -> NDArray:
     columns, rows, rounding, _, _ = sketch if sketch.lively.all() else sketch.take(sketch.lively)
     shares = np.zeros(len(columns))
     if len(columns):
-        pivots = sgetrf(rows)[0].diagonal()
+        with one_blas_thread():  # SciPy's threads would fight NumPy's for the cores
+            pivots = sgetrf(rows)[0].diagonal()
         shares[: len(pivots)] = len(rows) * pivots**2 / np.arange(1, len(pivots) + 1)
     return columns[shares <= FAINT + _PIVOT_ERROR * rounding]
 
