@@ -48,7 +48,7 @@ def repeated_draws(sample: Sample, head: NDArray) -> Iterator[Fault]:
     kept = weights @ sample.values[chain, : sample.lengths[chain]][:, :width].T
     count = max(kept.shape[1] // 4, min(kept.shape[1] // 2, _FEWEST), 1)
     starts = np.arange(0, kept.shape[1] - count, max(count // 4, 1))
-    searches = [(sliding_window_view(kept, count, axis=1)[:, starts], starts * stride)]
+    searches = [(kept.take(starts[:, None] + np.arange(count), axis=1), starts * stride)]
     # Thinning may skip the draws that it kept the first time. It then meets those in between.
     if stride > 1 and (count := min(count, len(head) // stride)):
         between = (weights @ head[: count * stride].T).reshape(len(weights), count, stride).mT
@@ -62,15 +62,16 @@ def repeated_draws(sample: Sample, head: NDArray) -> Iterator[Fault]:
 def _recurrences(windows: NDArray, kept: NDArray, origins: NDArray) -> Iterator[tuple[int, int]]:
     """Which of the (series, window, draw) `windows` recur past their `origins`, and where."""
     count, ties = windows.shape[2], ROUNDING * np.ptp(kept, axis=1)
-    places = sliding_window_view(kept, count, axis=1)
-    gaps = np.abs(windows[..., :1] - places[:, None, :, 0])
-    possible = (gaps <= ties[:, None, None]) & (np.arange(places.shape[1]) > origins[:, None])
+    firsts = kept[:, None, : kept.shape[1] - count + 1]
+    possible = np.abs(windows[..., :1] - firsts) <= ties[:, None, None]
+    possible &= np.arange(firsts.shape[2]) > origins[:, None]
     for series in np.flatnonzero(possible.any(axis=(1, 2))):
+        places = sliding_window_view(kept[series], count)
         telling = _bits(windows[series], kept[series], ties[series]) >= _CONVINCING
         window, place = np.nonzero(possible[series] & telling[:, None])
         for start in 2 ** np.arange(count.bit_length()):
             part = slice(start, 2 * start)
-            gaps = np.abs(windows[series, window, part] - places[series, place, part])
+            gaps = np.abs(windows[series, window, part] - places[place, part])
             same = (gaps <= ties[series]).all(axis=1)
             window, place = window[same], place[same]
         yield from zip(window, place, strict=True)

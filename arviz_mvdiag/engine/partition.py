@@ -66,4 +66,5 @@ def whitened_widths(trace: Trace, groups: Sequence[NDArray]) -> NDArray:
 def in_blocks(columns: NDArray, size: int = BLOCK_COLUMNS) -> list[NDArray]:
     """Neighbouring `columns` in nearly equal groups of at most `size`."""
     count = -(-len(columns) // size)
-    return [np.sort(group) for group in np.array_split(columns, count)] if count else []
+    groups = np.array_split(columns, count) if count > 1 else [columns] * count
+    return list(map(np.sort, groups))
