@@ -48,13 +48,10 @@ def faults_across_blocks(
     batch_steps *= sound
     damped, freed = factor_views(batch_steps, flattened(whole.values[:]), halves.is_even().ravel())
     views = [damped, *narrow_views(trace, main, analysis.kept, steps, batch_steps)]
+    del batch_steps  # a quarter of the batches' size
 
-    if is_worth_testing(whole, batches.shape[2]):
-        means, long = stretch_means(whole) * sound, chains[whole.long_chains]
-        for view in views:
-            if is_worth_testing(whole, (seen := view.of(means)).shape[2]):
-                for fault, direction in aligned(seen, len(views)):
-                    yield placed(fault, _leading(view.back(direction[None])[0]), long)
+    for fault, direction in _thin_faults(whole, sound, views):
+        yield placed(fault, _leading(direction), chains[whole.long_chains])
     for view in views:
         wandering = partial(_wandering, view, sound)
         for fault, direction in parted_chains(whole.values[:], draws, wandering, len(views)):
@@ -67,6 +64,17 @@ def faults_across_blocks(
         sample = halves.odd_sample(directions.T, len(directions))
         suspects = Suspects(sample, chains[halves.chains], list(map(_leading, directions)))
         yield from faults_of([suspects], min(floor, sample.size / _SLOW_BATCHES / DIRECTION_SHARE))
+
+
+def _thin_faults(
+    sample: Sample, sound: NDArray, views: Sequence[View]
+) -> Iterator[tuple[Fault, NDArray]]:
+    if is_worth_testing(sample, len(sound)):
+        means = stretch_means(sample) * sound
+        for view in views:
+            if is_worth_testing(sample, (seen := view.of(means)).shape[2]):
+                for fault, direction in aligned(seen, len(views)):
+                    yield fault, view.back(direction[None])[0]
 
 
 def _wandering(view: View, sound: NDArray, means: NDArray) -> NDArray:

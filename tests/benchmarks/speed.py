@@ -147,6 +147,7 @@ def memory():
         "4 x 62,500 x 500 scalar variables": lambda: scalars(rng.standard_normal((4, 62_500, 500))),
         "4 x 31,250 x 1,000": lambda: labelled(rng.standard_normal((4, 31_250, 1000))),
         "4 x 1,000 x 31,250": lambda: labelled(rng.standard_normal((4, 1000, 31_250))),
+        "4 x 312 x 100,000": lambda: labelled(rng.standard_normal((4, 312, 100_000))),
         "1,000 x 1,250 x 100": lambda: labelled(rng.standard_normal((1000, 1250, 100))),
         "5,000 x 250 x 100": lambda: labelled(rng.standard_normal((5000, 250, 100))),
         "2,000 x 125 x 500": lambda: labelled(rng.standard_normal((2000, 125, 500))),
