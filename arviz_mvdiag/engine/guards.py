@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from arviz_mvdiag.draws.scaling import Scaling
 from arviz_mvdiag.draws.trace import Trace
 from arviz_mvdiag.engine.group import ColumnGroup
-from arviz_mvdiag.engine.redundancy import MAX_DIMENSIONS
+from arviz_mvdiag.engine.spanning import MAX_DIMENSIONS
 from arviz_mvdiag.errors import DrawsError, NothingVariesError, TooFewDrawsError, TooLargeError
 from arviz_mvdiag.estimators.corrected import fewest_pairs
 from arviz_mvdiag.estimators.methods import Estimator

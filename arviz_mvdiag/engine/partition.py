@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from arviz_mvdiag.draws.scaling import Scaling
 from arviz_mvdiag.draws.trace import Trace
-from arviz_mvdiag.engine.redundancy import MAX_DIMENSIONS, needed_columns
+from arviz_mvdiag.engine.redundancy import needed_columns
+from arviz_mvdiag.engine.spanning import MAX_DIMENSIONS
 from arviz_mvdiag.engine.variable_order import narrowest_first
 
 # Up to this many dimensions the ESS is the exact joint one. Its cost grows as their cube.
