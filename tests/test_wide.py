@@ -1,6 +1,7 @@
 """More columns than the exact joint estimate can take."""
 
 import gc
+import threading
 import tracemalloc
 
 import dask.array as da
@@ -10,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 from scipy.special import expit
+from threadpoolctl import threadpool_info
 
 import arviz_mvdiag as mv
 from arviz_mvdiag.engine import analysis
@@ -121,6 +123,17 @@ def test_so_are_functions_of_a_running_total(rng, more_states_than_draws, linear
     level = free["b"][..., :1] + free["x"].cumsum(axis=2)
     found = mv.ess(free | {"level": level, "y": linear(level, rng)})
     assert found == pytest.approx(mv.ess(free), rel=1e-9)
+
+
+@pytest.mark.parametrize(("shape", "axis"), [((50, 30), 2), ((30, 50), 3), ((10, 25, 6), 3)])
+@pytest.mark.parametrize("with_start", [False, True])
+def test_so_are_the_walks_of_a_panel(rng, more_states_than_draws, shape, axis, with_start):
+    steps = more_states_than_draws["x"].reshape(4, 300, *shape)
+    start = rng.standard_normal(steps.take([0], axis).shape)
+    level = start + steps.cumsum(axis)
+    level = np.concatenate([start, level], axis) if with_start else level
+    free = {"start": start, "steps": steps}
+    assert mv.ess(free | {"level": level}) == pytest.approx(mv.ess(free), rel=1e-9)
 
 
 def test_so_are_the_steps_and_the_yearly_means_of_a_walk(more_states_than_draws):
@@ -337,6 +350,14 @@ def test_a_sample_that_is_read_again_gives_the_same_verdict(rng, monkeypatch, fa
     monkeypatch.setattr(analysis, "_SAMPLE_BYTES", 0)
     assert kept.stop == (not fault)
     assert_same(mv.stopping_rule(data, **options), kept)
+
+
+def test_an_error_leaves_no_threads_behind(states):
+    x, before = states[..., :20].copy(), (threading.active_count(), threadpool_info())
+    x[1, 5, 3] = np.nan
+    with pytest.raises(mv.DrawsError) as kept_alive:
+        mv.simultaneous_intervals(x, method="bm")
+    assert (threading.active_count(), threadpool_info()) == before, kept_alive
 
 
 def test_a_block_is_freed_as_soon_as_it_is_judged(rng):

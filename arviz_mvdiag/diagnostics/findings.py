@@ -124,7 +124,7 @@ _MESSAGES: dict[str, Callable[..., str]] = {
     ),
     "short_batches": lambda ess, **_: (
         f"This method overstates the ESS, which the default one puts at {int(ess):,}. Draw more, "
-        "or leave out method and batch_size."
+        "or use the default estimator."
     ),
     "unreachable_target": lambda names, why, **_: f"The target for {names} cannot be met: {why}.",
     "target": lambda names, worst, statistic, error, target, **_: (

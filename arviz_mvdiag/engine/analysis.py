@@ -251,7 +251,6 @@ def read_groups(
         results = computed(trace, [partial(scanned, *group) for group in each])
         if on_workers:
             yield from results
-        else:
-            yield from (
-                work(replace(g, source=(trace.take(g.columns), g.scaling))) for g in results
-            )
+        else:  # all are read first, so that an error in `work` leaves no threads waiting
+            for group in list(results):
+                yield work(replace(group, source=(trace.take(group.columns), group.scaling)))

@@ -5,6 +5,7 @@ that a window at a time, however many dimensions there are in all.
 """
 
 from collections.abc import Iterator
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from arviz_mvdiag.draws.scaling import Scaling
 from arviz_mvdiag.draws.trace import Trace
-from arviz_mvdiag.engine.variable_order import LONGEST_LAG
+from arviz_mvdiag.engine.variable_order import LONGEST_LAG, alike_variables, line_up
 from arviz_mvdiag.moments.sketch import SPARE_ROWS, GrowingSpan, sketch
 
 # The elements in a window.
@@ -44,28 +45,51 @@ def elementwise_functions(
     trace: Trace, scaling: Scaling, order: NDArray, room: int
 ) -> list[Derived]:
     """The last in `order` are tried first. No window has more dimensions than the `room`."""
-    columns = np.split(np.arange(trace.width), trace.offsets[1:-1])
     shared, found = shared_columns(trace, order, _MOST_SHARED), list[Derived]()
-    wide = {at: columns[at] for at in trace.owners[order].tolist()}
-    wide = {at: own for at, own in wide.items() if len(own) > _MOST_SHARED}
-    for at, own in reversed(list(wide.items())):
-        alike = [x for x in wide.values() if abs(len(x) - len(own)) <= LONGEST_LAG]
+    sets = {at: alike for alike in alike_variables(trace) for at in alike}
+    for at in reversed(dict.fromkeys(trace.owners[order].tolist())):
+        alike = sets.get(at, [])
         dimensions = len(shared) + len(alike) * (_WINDOW + 2 * LONGEST_LAG)
-        if 1 < len(alike) <= _MOST_ALIKE and dimensions <= room:
-            windows = list(_windows(own, [x for x in alike if x is not own], shared))
-            if explained := _explained(trace, scaling, windows, dimensions):
-                found.append(new := Derived(wide.pop(at), *explained))
-                for earlier in found:
-                    earlier.rests.update(new.rests if at in earlier.rests else ())
+        is_wide = trace.widths[at] > _MOST_SHARED
+        if is_wide and 1 < len(alike) <= _MOST_ALIKE and dimensions <= room:
+            for own, *others in _layouts(trace, [at, *(each for each in alike if each != at)]):
+                windows = list(_windows(own, others, shared))
+                if explained := _explained(trace, scaling, windows, dimensions):
+                    found.append(new := Derived(np.sort(own[own >= 0]), *explained))
+                    for earlier in found:
+                        earlier.rests.update(new.rests if at in earlier.rests else ())
+                    alike.remove(at)
+                    break
     return found
+
+
+def _layouts(trace: Trace, variables: list[int]) -> Iterator[list[NDArray]]:
+    """The columns of some `variables`, along each axis of the first in turn, with -1 for gaps.
+
+    A lag along that axis is then a short way off, in those variables that line up with the first.
+    """
+    shapes = [trace.variables[at].shape for at in variables]
+    lined_up = [line_up(shape, shapes[0]) for shape in shapes]
+    common, grids = np.max(list(compress(shapes, lined_up)), axis=0), []
+    for at, shape, is_lined_up in zip(variables, shapes, lined_up, strict=True):
+        grid = np.full(shape, -1)
+        grid.flat[trace.variables[at].positions] = np.arange(*trace.offsets[at : at + 2])
+        if is_lined_up:
+            grid = np.pad(grid, [(0, gap) for gap in common - shape], constant_values=-1)
+        grids.append(grid if is_lined_up else grid.ravel())
+    for axis in reversed(range(len(common))):
+        yield [np.moveaxis(grid, min(axis, grid.ndim - 1), -1).ravel() for grid in grids]
 
 
 def _windows(own: NDArray, others: list[NDArray], shared: NDArray) -> Iterator[list[NDArray]]:
     """The columns nearby, the `shared` ones, and then those of `own` that they may explain."""
     for start in range(0, len(own), _WINDOW):
         first, stop = max(start - LONGEST_LAG, 0), start + _WINDOW
-        near = [other[first : stop + LONGEST_LAG] for other in others]
-        yield [np.concatenate([*near, own[first:start]]), shared, own[start:stop]]
+        near = np.concatenate(
+            [*(other[first : stop + LONGEST_LAG] for other in others), own[first:start]]
+        )
+        if (own[start:stop] >= 0).any():
+            yield [part[part >= 0] for part in (near, shared, own[start:stop])]
 
 
 def _explained(

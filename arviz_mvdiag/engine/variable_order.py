@@ -1,6 +1,7 @@
 """Orders of a wide trace's columns that do not depend on the order in which they were given."""
 
 from collections.abc import Callable, Iterator
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -29,17 +30,33 @@ def free_first(trace: Trace) -> NDArray:
     columns suits blocks better. So do two components, rather than one and their sum. Failing that,
     the slower is the safer to keep.
     """
-    widths = np.array(trace.widths)
     ranks = [(width, 0.0, 0.0, 0.0) for width in trace.widths]
-    wide = np.flatnonzero(widths >= NARROW)
-    wide = wide[widths[wide].argsort(kind="stable")]
-    for alike in np.split(wide, np.flatnonzero(np.diff(widths[wide]) > LONGEST_LAG) + 1):
-        if len(alike := np.sort(alike)) > 1:
-            width = widths[alike].min()
-            columns = np.array(trace.offsets)[alike, None] + np.arange(width)
-            for at, likeness in zip(alike, _likeness(trace.take(columns.ravel())), strict=True):
-                ranks[at] = (width, *likeness)
+    for alike in alike_variables(trace):
+        width = min(trace.widths[at] for at in alike)
+        columns = np.array(trace.offsets)[alike, None] + np.arange(width)
+        for at, likeness in zip(alike, _likeness(trace.take(columns.ravel())), strict=True):
+            ranks[at] = (width, *likeness)
     return narrowest_first(trace, ranks.__getitem__)
+
+
+def alike_variables(trace: Trace) -> list[list[int]]:
+    """Sets of two or more that are not narrow, and differ in width or shape by a lag at most."""
+    variables, sets = trace.variables, list[list[int]]()
+    for at in sorted(range(len(variables)), key=lambda at: (trace.widths[at], variables[at].shape)):
+        if (own := variables[at]).width >= NARROW:
+            for alike in reversed(sets):
+                last = variables[alike[-1]]
+                if own.width - last.width <= LONGEST_LAG or line_up(own.shape, last.shape):
+                    alike.append(at)
+                    break
+            else:
+                sets.append([at])
+    return [sorted(alike) for alike in sets if len(alike) > 1]
+
+
+def line_up(one: tuple[int, ...], other: tuple[int, ...]) -> bool:
+    """Whether two shapes are the same, but for the one step that a difference loses."""
+    return len(one) == len(other) and sum(abs(a - b) for a, b in zip(one, other, strict=True)) <= 1
 
 
 def put_first(trace: Trace, order: NDArray, variables: NDArray) -> NDArray:
@@ -51,15 +68,28 @@ def put_first(trace: Trace, order: NDArray, variables: NDArray) -> NDArray:
 def _likeness(trace: Trace) -> Iterator[tuple[float, float, float]]:
     """How the first draws of each of some equally wide variables are correlated.
 
-    That is with neighbouring columns, in twentieths of the square; with the same element of the
+    That is with neighbouring elements, in twentieths of the square; with the same element of the
     others, of which copies count once; and over time, as the mean square of standardised steps.
     """
     draws = trace.first_chain(PILOT_DRAWS).array("Reading the first draws")[0]
     draws = draws.reshape(len(draws), len(trace.variables), -1)
     lengths = np.linalg.norm(steps := np.diff(draws, axis=0), axis=0)
     steps, speed = np.nan_to_num(steps / lengths), np.nan_to_num(lengths / draws.std(axis=0))
-    along = ((steps[..., 1:] * steps[..., :-1]).sum(axis=0) ** 2).mean(axis=1)
+    along = np.array([_along(steps[:, at], v.shape) for at, v in enumerate(trace.variables)])
     some = steps[..., :: steps.shape[2] // NARROW].T
     across = ((some @ some.mT) ** 2).mean(axis=0) / (some**2).sum(axis=2).mean(axis=0).clip(1e-9)
     across = (across * (across < _COPY)) @ (1 / (across >= _COPY).sum(axis=0).clip(1))
-    return zip(along // 0.05, across.round(6), (speed**2).mean(axis=1).round(1), strict=True)
+    return zip(
+        (along / 0.05).round(), across.round(6), (speed**2).mean(axis=1).round(1), strict=True
+    )
+
+
+def _along(steps: NDArray, shape: tuple[int, ...]) -> float:
+    """The squared correlation of unit `steps` with their neighbours, beyond chance, on all axes."""
+    lags = {prod(shape[axis + 1 :]) for axis in range(len(shape))}
+    squares = (
+        (np.vecdot(steps.T[lag:], steps.T[:-lag]) ** 2).mean()
+        for lag in lags
+        if lag < steps.shape[1]
+    )
+    return sum(square - 1 / max(len(steps), 1) for square in squares)
