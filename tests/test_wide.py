@@ -100,6 +100,7 @@ def test_other_deterministics_are_set_aside_past_the_draws(rng, effects, name, d
 def test_so_are_the_totals_along_axes_and_on_dask(effects):
     grid = effects["x"].reshape(4, 150, 15, 6, 10)
     data = {"x": grid, "rows": grid.sum(axis=3), "columns": grid.mean(axis=(2, 4))}
+    data["runs"] = grid.reshape(4, 150, 3, 5, 6, 10).mean(axis=3)
     verdict = mv.stopping_rule({key: da.from_array(x, 75) for key, x in data.items()})
     assert (verdict.p, verdict.ess) == (900, pytest.approx(mv.ess(grid)))
 

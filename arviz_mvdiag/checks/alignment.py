@@ -14,7 +14,7 @@ from scipy.special import chdtri
 
 from arviz_mvdiag.checks.fault import DOUBLE, FALSE_ALARMS, Fault
 from arviz_mvdiag.checks.sample import Sample
-from arviz_mvdiag.draws.blocks import as_index
+from arviz_mvdiag.draws.variable import as_index
 
 # In all chains, and in each at least. Neighbouring ones are correlated, so are not compared.
 _STRETCHES, _FEWEST_STRETCHES = 64, 4

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from arviz_mvdiag.draws.scaling import Scaling
 from arviz_mvdiag.draws.threads import one_blas_thread, side_by_side
 from arviz_mvdiag.draws.trace import Trace
-from arviz_mvdiag.draws.variable import Variable
+from arviz_mvdiag.draws.variable import Variable, as_index
 
 _BLOCK_BYTES = 2**22  # stays in the cache, and outweighs Python's cost per block
 _WIDE_BLOCK_BYTES = 2**24
@@ -127,12 +127,6 @@ def _groups(lengths: NDArray, rows: int, step: int) -> Iterator[tuple[slice | ND
         count = max(1, rows // length // step) * step
         for start in range(first, stop, count):
             yield as_index(order[start : min(start + count, stop)]), length
-
-
-def as_index(positions: NDArray) -> slice | NDArray:
-    """Increasing `positions`, as a slice if they are adjacent, so that indexing copies nothing."""
-    first, last = positions[0], positions[-1]
-    return slice(first, last + 1) if last - first == len(positions) - 1 else positions
 
 
 class ChainStack:

@@ -17,6 +17,12 @@ def indexed(name: str, ticks: Sequence[Iterable[object]]) -> list[str]:
     return [f"{name}[{', '.join(at)}]" if at else name for at in product(*texts)]
 
 
+def as_index(positions: NDArray) -> slice | NDArray:
+    """Increasing `positions`, as a slice if they are adjacent, so that indexing copies nothing."""
+    first, last = positions[0], positions[-1]
+    return slice(first, last + 1) if last - first == len(positions) - 1 else positions
+
+
 @dataclass(frozen=True, eq=False)
 class Variable:
     """`values` has shape (chain, draw, ...), in memory or on Dask.
@@ -92,6 +98,6 @@ class Variable:
         """A (chain, draw, ...) piece of the values, as (chain, draw, column)."""
         flat = values.reshape(*values.shape[:2], prod(values.shape[2:]))
         if self.categories is None:
-            return flat if self.subset is None else flat[..., self.subset]
+            return flat if self.subset is None else flat[..., as_index(self.subset)]
         element, category = np.divmod(self.positions, len(self.categories))
         return flat[..., element] == self.categories[category]

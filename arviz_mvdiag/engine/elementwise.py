@@ -47,8 +47,9 @@ def elementwise_functions(
     """The last in `order` are tried first. No window has more dimensions than the `room`."""
     shared, found = shared_columns(trace, order, _MOST_SHARED), list[Derived]()
     sets = {at: alike for alike in alike_variables(trace) for at in alike}
-    for at in reversed(dict.fromkeys(trace.owners[order].tolist())):
-        alike = sets.get(at, [])
+    remaining = dict.fromkeys(trace.owners[order].tolist())
+    for at in reversed(list(remaining)):
+        alike = [each for each in sets.get(at, ()) if each in remaining]
         dimensions = len(shared) + len(alike) * (_WINDOW + 2 * LONGEST_LAG)
         is_wide = trace.widths[at] > _MOST_SHARED
         if is_wide and 1 < len(alike) <= _MOST_ALIKE and dimensions <= room:
@@ -58,7 +59,7 @@ def elementwise_functions(
                     found.append(new := Derived(np.sort(own[own >= 0]), *explained))
                     for earlier in found:
                         earlier.rests.update(new.rests if at in earlier.rests else ())
-                    alike.remove(at)
+                    del remaining[at]
                     break
     return found
 

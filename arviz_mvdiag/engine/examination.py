@@ -17,7 +17,7 @@ from arviz_mvdiag.checks.sample import Sample
 from arviz_mvdiag.checks.slowness import DIRECTION_SHARE
 from arviz_mvdiag.checks.stuck import stuck_chains
 from arviz_mvdiag.checks.tails import Tails
-from arviz_mvdiag.draws.blocks import as_index
+from arviz_mvdiag.draws.variable import as_index
 from arviz_mvdiag.engine.combinations import Suspects, combinations, faults_of
 from arviz_mvdiag.engine.dimensions import Dimensions, judged_dimensions
 from arviz_mvdiag.engine.group import ColumnGroup

@@ -7,8 +7,7 @@ show that however many dimensions there are in all.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
-from math import prod
+from itertools import chain, combinations
 
 import numpy as np
 from numpy.typing import NDArray
@@ -110,19 +109,22 @@ class FewTerms:
             sources = self._sources.among(np.concatenate([others, *(v.varying for v in apart)]))
             if not len(sources.columns):
                 continue
-            pursuit = self._pursuit(with_totals(self.trace, sources), sources)
+            shared = sources.among(self._shared[: 0 if own[0] in self._shared else None])
+            pursuit = Pursuit(with_totals(self.trace, sources), shared)
             count = min(len(own), _WHOLE_PAIRS // len(sources.columns))
             tried = own[np.linspace(0, len(own) - 1, count).round().astype(int)]
-            if all(pursuit.explains(part).all() for part in self._parts(tried)):
+            parts = chain(self._parts(tried[:: -(-count // _PILOTS)]), self._parts(tried))
+            if all(pursuit.explains(part).all() for part in parts):  # most fail in the first few
                 remaining, derived, scaling = others, apart, self.scaling.take(own)
                 yield own, own[varies(extremes(self.trace.take(own), scaling), scaling)]
 
     def resting_on_suspects(self, needed: NDArray) -> NDArray:
-        """Whether each variable is derived from a narrow suspect that is still `needed`."""
+        """Whether each variable is the first to rest on a narrow suspect that is still `needed`."""
         owners, resting = self.trace.owners, np.zeros(len(self.trace.variables), bool)
         narrow = owners[self._shared[needed[self._shared]]]
         suspects = set(narrow[self._suspicion[narrow] > 1 / 2].tolist())
-        resting[[owners[v.columns[0]] for v in self.derived if v.rests & suspects]] = True
+        rests = {owners[v.columns[0]]: v.rests for v in self.derived if v.rests & suspects}
+        resting[[at for at in rests if rests[at] & rests.keys() <= {at}]] = True
         return resting
 
     def single_columns(self) -> NDArray:
@@ -140,16 +142,14 @@ class FewTerms:
                 return targets.columns[:0]
             sources = with_totals(self.trace, earlier)
             barred = place[sources.columns] >= place[targets.columns, None]
-            return targets.columns[self._pursuit(sources, earlier).explains(targets, barred)]
+            pursuit = Pursuit(sources, earlier.among(self._shared))
+            return targets.columns[pursuit.explains(targets, barred)]
 
         for part in self._parts(self.order[(suspicion != 0) & ~np.isin(self.order, self._shared)]):
             # Were they to rest on each other, rounding could grow from one to the next.
             kept[likely := explained(part)] = False
             kept[np.setdiff1d(likely, explained(part.among(likely)))] = True
         return np.flatnonzero(~kept)
-
-    def _pursuit(self, sources: Sketch, columns: Sketch) -> Pursuit:
-        return Pursuit(sources, columns.among(self._shared))
 
     def _parts(self, columns: NDArray) -> Iterator[Sketch]:
         parts = (columns[at : at + _AT_ONCE] for at in range(0, len(columns), _AT_ONCE))
@@ -163,10 +163,11 @@ def with_totals(trace: Trace, sources: Sketch) -> Sketch:
     number of the last that it holds.
     """
     owners, members, sizes = trace.owners[sources.columns], [], []
+    shapes = {variable.shape for variable in trace.variables}
     for owner in np.flatnonzero(np.bincount(owners) > _FEW).tolist():
         variable, own = trace.variables[owner], np.flatnonzero(owners == owner)
         positions = variable.positions[sources.columns[own] - trace.offsets[owner]]
-        for groups in _groupings(positions, variable.shape, set(trace.widths)):
+        for groups in _groupings(positions, variable.shape, shapes):
             counts, grouped = np.bincount(groups), groups.argsort(kind="stable")
             held = (counts > _FEW)[groups[grouped]] & (np.diff(groups[grouped], append=-1) == 0)
             members.append(own[grouped[held]])
@@ -188,16 +189,18 @@ def with_totals(trace: Trace, sources: Sketch) -> Sketch:
     return Sketch.joined([sources, totals])
 
 
-def _groupings(positions: NDArray, shape: tuple[int, ...], widths: set[int]) -> Iterator[NDArray]:
+def _groupings(positions: NDArray, shape: tuple[int, ...], shapes: set[tuple]) -> Iterator[NDArray]:
     """The group of each position, in each way that a variable's columns may have been added up.
 
-    That is over some of its axes or, to make one of these `widths`, in equal runs or by season.
+    That is over some of its axes or, to make one of these `shapes`, in equal runs or by season.
     """
-    places, size = np.unravel_index(positions, shape), prod(shape)
+    places = np.array(np.unravel_index(positions, shape))
     yield np.zeros_like(positions)
     for count in range(1, min(len(shape), _MOST_AXES + 1)):
         for axes in combinations(range(len(shape)), count):
-            yield np.ravel_multi_index([places[at] for at in axes], [shape[at] for at in axes])
-    for width in sorted(widths):
-        if len(shape) == 1 and 1 < width < size / _FEW and size % width == 0:
-            yield from (positions // (size // width), positions % width)
+            yield np.ravel_multi_index(tuple(places[list(axes)]), [shape[at] for at in axes])
+    for other in sorted(each for each in shapes if len(each) == len(shape)):
+        runs, left = np.divmod(shape, other)
+        if runs.prod() > _FEW and not left.any():
+            for groups in places // runs[:, None], places % np.c_[list(other)]:
+                yield np.ravel_multi_index(tuple(groups), other)

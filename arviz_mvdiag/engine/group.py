@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from arviz_mvdiag.checks.sample import Sample
-from arviz_mvdiag.draws.blocks import as_index
 from arviz_mvdiag.draws.scaling import Scaling
+from arviz_mvdiag.draws.variable import as_index
 from arviz_mvdiag.estimators.corrected import SeriesTimes, fewest_pairs, series_times
 from arviz_mvdiag.estimators.estimate import Estimate
 from arviz_mvdiag.estimators.methods import Estimator, Source
