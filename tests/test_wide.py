@@ -14,6 +14,7 @@ from scipy.special import expit
 from threadpoolctl import threadpool_info
 
 import arviz_mvdiag as mv
+from arviz_mvdiag.draws import blocks
 from arviz_mvdiag.engine import analysis
 from tests.faulty_chains import FAULTS, with_slow_direction
 from tests.known_chains import ar1, rotated_ar1
@@ -351,6 +352,18 @@ def test_a_sample_that_is_read_again_gives_the_same_verdict(rng, monkeypatch, fa
     monkeypatch.setattr(analysis, "_SAMPLE_BYTES", 0)
     assert kept.stop == (not fault)
     assert_same(mv.stopping_rule(data, **options), kept)
+
+
+def test_no_task_reads_across_a_wide_variable(rng, monkeypatch):
+    spans, scan_lazily = [], blocks._scan_lazily
+
+    def recorded(lengths, variables, *rest):
+        spans.append(variables[0].values.shape[2])
+        return scan_lazily(lengths, variables, *rest)
+
+    monkeypatch.setattr(blocks, "_scan_lazily", recorded)
+    mv.ess(da.from_array(rng.standard_normal((4, 100, 6000)), (4, 100, 500)))
+    assert 0 < max(spans) <= 1024
 
 
 def test_an_error_leaves_no_threads_behind(states):

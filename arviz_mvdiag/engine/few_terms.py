@@ -16,9 +16,7 @@ from scipy.sparse import csc_array
 from arviz_mvdiag.draws.scaling import Scaling
 from arviz_mvdiag.draws.trace import Trace
 from arviz_mvdiag.engine.elementwise import Derived, shared_columns
-from arviz_mvdiag.moments.extremes import extremes
 from arviz_mvdiag.moments.pursuit import Pursuit
-from arviz_mvdiag.moments.rounding import varies
 from arviz_mvdiag.moments.sketch import SPARE_ROWS, Sketch, sketch
 
 # The sketch's rows, beyond the shared columns. With them a fifth of a sum stands out from chance.
@@ -115,8 +113,8 @@ class FewTerms:
             tried = own[np.linspace(0, len(own) - 1, count).round().astype(int)]
             parts = chain(self._parts(tried[:: -(-count // _PILOTS)]), self._parts(tried))
             if all(pursuit.explains(part).all() for part in parts):  # most fail in the first few
-                remaining, derived, scaling = others, apart, self.scaling.take(own)
-                yield own, own[varies(extremes(self.trace.take(own), scaling), scaling)]
+                remaining, derived = others, apart
+                yield own, np.concatenate([part.columns for part in self._parts(own)])
 
     def resting_on_suspects(self, needed: NDArray) -> NDArray:
         """Whether each variable is the first to rest on a narrow suspect that is still `needed`."""

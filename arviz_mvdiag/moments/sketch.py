@@ -4,7 +4,7 @@ Batch sums keep every linear relation between the columns and, while they outnum
 dimensions, add none. So a few hundred of them stand in for the draws.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial, reduce
 from operator import add
@@ -97,8 +97,16 @@ def sketch(trace: Trace, scaling: Scaling, columns: NDArray, dimensions: int) ->
         finish = partial(_finished, columns=part, given=given, scaling=own, count=count)
         return scan(trace.take(ascending), own, rows, finish)
 
-    parts = np.array_split(columns, -(-len(columns) // max(_AT_ONCE, _VALUES_AT_ONCE // count)))
+    parts = _parts(trace, columns, max(_AT_ONCE, _VALUES_AT_ONCE // count))
     return Sketch.joined(computed(trace, [partial(scanned, part) for part in parts]))
+
+
+def _parts(trace: Trace, columns: NDArray, size: int) -> Iterator[NDArray]:
+    """At most `size` at a time. Dask reads all that lies between them, so there none is far off."""
+    is_wide = np.array(trace.widths)[trace.owners[columns]] > size
+    stretch = np.where(is_wide & trace.is_lazy, columns // size, -1)
+    for near in np.split(columns, np.flatnonzero(np.diff(stretch)) + 1):
+        yield from np.array_split(near, -(-len(near) // size))
 
 
 def _finished(
