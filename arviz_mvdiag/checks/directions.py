@@ -69,10 +69,9 @@ class Halves:
 
     def even_steps(self) -> NDArray:
         """The (step, column) changes between pairs of neighbours in the even stretches."""
-        seconds = np.arange(1, self.sample.values.shape[1], 2)
-        chains, at = np.nonzero(~self._is_odd[seconds] & (seconds < self.sample.lengths[:, None]))
+        chains, at = np.nonzero(self.is_even()[:, 1::2])
         chains, at = (x[:: -(-len(at) // _MOST_STEPS)] for x in (chains, at))
-        steps = self.sample.values[chains, seconds[at]]
+        steps = self.sample.values[chains, 2 * at + 1]
         steps -= self.sample.values[chains, 2 * at]
         return steps
 

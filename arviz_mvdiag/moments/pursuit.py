@@ -11,7 +11,7 @@ from arviz_mvdiag.moments.rounding import COARSEST
 from arviz_mvdiag.moments.sketch import GrowingSpan, Sketch
 
 # The picks for one column. Sums of up to about five terms are found, and leave room for wrong ones.
-MOST_PICKS = 12
+_MOST_PICKS = 12
 # Single precision cannot measure a source with less than this share outside those picked.
 _LEAST_ROOM = 1e-5
 # The sources that show the strong factors, and the most that one of those is shrunk, in variance.
@@ -75,7 +75,7 @@ class Pursuit:
             left, weights, _ = _fit(targets[open_], sources)
             floor = floors[open_] + np.vecdot(weights**2, their_floors)
             explained[open_] = done = np.vecdot(left, left) <= floor.clip(max=2 * COARSEST)
-            if terms.shape[1] == MOST_PICKS:
+            if terms.shape[1] == _MOST_PICKS:
                 break
             open_, room, terms = open_[~done], room[~done], terms[~done]
             left, _, axes = _fit(self._damped(targets[open_]), self._guides[terms])
